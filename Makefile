@@ -1,0 +1,44 @@
+VERSION := 1.0.0
+PREFIX ?= /usr/local
+BUILD ?= build
+BINARY ?= sbxrun
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+# Packagers on newer compilers may want WERROR= .
+WERROR ?= -Werror
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE \
+	-D_FORTIFY_SOURCE=2
+PROJECT_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD) -DSBXRUN_VERSION='"$(VERSION)"'
+ALL_CFLAGS = $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(HARDENING) $(CFLAGS)
+ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
+# The other libraries are loaded on first use: see base/library.h.
+LIBCAP_NG ?= -lcap-ng
+
+FOLDERS := base policy plan confine net workspace run serve modes
+SOURCES := $(wildcard *.c $(FOLDERS:=/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+# Everything but main(), for the unit tests and the fuzzers to link against.
+ARCHIVE := $(BUILD)/libsbxrun.a
+
+all: $(BINARY)
+
+$(BINARY): $(BUILD)/sbxrun.o $(ARCHIVE)
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBCAP_NG)
+
+$(ARCHIVE): $(filter-out $(BUILD)/sbxrun.o,$(OBJECTS))
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+clean:
+	rm -rf $(BUILD) $(BINARY)
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+
+include $(sort $(wildcard mk/*.mk))
+-include $(OBJECTS:.o=.d)

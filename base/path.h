@@ -1,0 +1,29 @@
+/* Paths as text, and ways through the file system that a planted symlink cannot steer. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+char *path_join(const char *directory, const char *name);
+/* Resolves "//", "." and ".." in an absolute path by its text alone. */
+char *path_normalize(const char *path);
+char *path_parent(const char *path);
+const char *path_name(const char *path);
+/* Whether `path` is `directory` or lies beneath it. Both are normalized. */
+bool path_is_within(const char *path, const char *directory);
+/* The caller's home directory, or NULL if it has none. */
+const char *path_home(void);
+
+/* openat() that fails with ELOOP at a symlink in any component. Adds O_CLOEXEC. */
+int open_no_symlinks(int directory, const char *path, int flags, mode_t mode);
+/* The same, and it also refuses to leave `directory`. */
+int open_beneath(int directory, const char *path, int flags, mode_t mode);
+/* A symlink's target, or NULL. */
+char *read_link(int directory, const char *path);
+
+/* Removes a file or a tree of any depth and any modes, following no symlink. */
+int remove_tree(int parent, const char *name);
+/* Opens, after making it if need be, a directory that only the caller owns and can enter. */
+int open_private_directory(const char *path, struct error *error);

@@ -1,0 +1,28 @@
+/* Signals as events of the loop. */
+#pragma once
+
+#include "base/loop.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+
+struct signals {
+    struct watch watch;
+    void (*caught)(void *owner, const struct signalfd_siginfo *signal);
+    void *owner;
+};
+
+/* Blocks the signals in the 0-terminated `numbers` and delivers them to `caught`; not SIGHUP if the
+ * process was started with it ignored, as nohup does. Returns -1 with errno. */
+int signals_start(struct signals *signals, struct loop *loop, const int *numbers,
+                  void (*caught)(void *owner, const struct signalfd_siginfo *signal), void *owner);
+/* Leaves them blocked. */
+void signals_stop(struct signals *signals);
+
+/* "SIGSEGV", "SIGRTMIN+2": signal_name(number).text */
+struct signal_name {
+    char text[24];
+};
+struct signal_name signal_name(int number);
+/* Reads "INT", "SIGINT" or "2", in any case. Returns -1 for anything else. */
+int signal_number(const char *name);

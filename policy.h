@@ -1,0 +1,53 @@
+/* The policy: what the caller asks for, before this host has had its say. */
+#pragma once
+
+#include "base/strlist.h"
+#include "base/units.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum preset { PRESET_MINIMAL, PRESET_BASIC, PRESET_STRICT };
+enum backend { BACKEND_AUTO, BACKEND_NAMESPACES, BACKEND_LANDLOCK, BACKEND_NONE };
+enum net_mode { NET_NONE, NET_HOST };
+
+#define POLICY_DEFAULT_PIDS 4096
+
+/* Host paths are absolute and free of "~", but their symlinks and ".." are not yet resolved.
+ * Paths inside the sandbox (DEST) are absolute and normalized. NULL means not given. */
+struct policy {
+    enum preset preset;
+    enum backend backend;
+
+    char *workdir, *workdir_at, *rootfs;
+    struct strlist ro, rw, hide, tmpfs, device;
+    struct strlist bind, ro_bind; /* SRC, DEST, SRC, DEST, ... */
+    bool dry_run;
+    char *cow;
+
+    struct strlist env; /* NAME or NAME=VALUE */
+    struct strlist unset_env, secret;
+    bool inherit_env;
+
+    /* UNLIMITED where there is no limit. */
+    uint64_t timeout_ms, cpu_time_ms, memory, millicpus, pids, file_size, tmp_size, open_files;
+    uint64_t max_output, max_rate, idle_timeout_ms;
+    bool timeout_given; /* by the caller, not by the preset */
+    char *cgroup;
+
+    enum net_mode net;
+    struct strlist allow_host, deny_host, host_port, publish;
+
+    struct strlist allow_exec, deny_exec; /* names to find on PATH, or absolute paths */
+    bool allow_exec_given;                /* then an empty list allows nothing */
+    struct strlist allow_syscall, deny_syscall, cap_add;
+    char *seccomp;
+    uint64_t uid, gid; /* UNLIMITED keeps the caller's */
+    bool explain;
+
+    char *tools, *languages; /* checked JSON text */
+};
+
+void policy_init(struct policy *policy, enum preset preset);
+void policy_copy(struct policy *copy, const struct policy *policy);
+void policy_free(struct policy *policy);

@@ -1,0 +1,55 @@
+/* The command line, read: a mode, a policy, a command and how to report. */
+#pragma once
+
+#include "policy.h"
+
+enum mode {
+    MODE_RUN, /* a command, or a snippet if `lang` is set; in a named sandbox if `in` is set */
+    MODE_HELP,
+    MODE_VERSION,
+    MODE_PRINT_POLICY,
+    MODE_PRINT_SCHEMA,
+    MODE_COMPLETIONS,
+    MODE_CHECK,
+    MODE_BATCH,
+    MODE_CALL,
+    MODE_START,
+    MODE_LIST,
+    MODE_PAUSE,
+    MODE_RESUME,
+    MODE_STOP,
+    MODE_MCP,
+    MODE_DIFF,
+    MODE_APPLY,
+    MODE_DISCARD,
+};
+
+enum format { FORMAT_JSON, FORMAT_TEXT };
+
+/* Strings point into argv. */
+struct invocation {
+    enum mode mode;
+    const char *operand;  /* of the option that chose the mode: FILE, TOOL, NAME, DIR or SHELL */
+    char **command;       /* the words after the options; NULL-terminated, and may be empty */
+    struct policy policy; /* preset, then files, then flags */
+    char *overrides;      /* what files and flags set, as a JSON policy, for narrowing with --in */
+
+    enum format format;
+    bool stream, events, tty, merge_stderr, base64;
+    unsigned short tty_columns, tty_rows; /* 0 if not given */
+    const char *result_path;
+    int result_fd; /* -1 if not given */
+
+    const char *lang, *code, *code_file;
+    unsigned jobs; /* 0 if not given */
+    bool keep_order;
+    const char *skip_done;
+    const char *in, *agent, *audit_log;
+    const char *learn;
+    bool apply_hooks;
+};
+
+/* On failure the fields that say how to report are still filled in as far as they can be, wherever
+ * on the line the mistake is. Call invocation_free() either way. */
+int invocation_parse(struct invocation *invocation, char **argv, struct error *error);
+void invocation_free(struct invocation *invocation);
