@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #define JSON_MAX_DEPTH 64
+#define JSON_MAX_VALUES 500000
 
 enum json_type { JSON_NULL, JSON_BOOL, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSON_OBJECT };
 
