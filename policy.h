@@ -51,3 +51,7 @@ struct policy {
 void policy_init(struct policy *policy, enum preset preset);
 void policy_copy(struct policy *copy, const struct policy *policy);
 void policy_free(struct policy *policy);
+/* Refuses keys that contradict each other. */
+int policy_check(const struct policy *policy, struct error *error);
+
+#define AUTO_POLICY __attribute__((cleanup(policy_free)))

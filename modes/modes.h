@@ -5,3 +5,11 @@
 
 int mode_run(const struct invocation *invocation);
 int mode_check(const struct invocation *invocation);
+int mode_help(const struct invocation *invocation);
+int mode_version(const struct invocation *invocation);
+int mode_print_policy(const struct invocation *invocation);
+int mode_print_schema(const struct invocation *invocation);
+int mode_completions(const struct invocation *invocation);
+int mode_snippet(const struct invocation *invocation);
+int mode_call(const struct invocation *invocation);
+int mode_batch(const struct invocation *invocation);

@@ -49,7 +49,8 @@ struct invocation {
     bool apply_hooks;
 };
 
-/* On failure the fields that say how to report are still filled in as far as they can be, wherever
+/* `argv` is main()'s, with the program's name first.
+ * On failure the fields that say how to report are still filled in as far as they can be, wherever
  * on the line the mistake is. Call invocation_free() either way. */
 int invocation_parse(struct invocation *invocation, char **argv, struct error *error);
 void invocation_free(struct invocation *invocation);

@@ -1,0 +1,68 @@
+#include "policy.h"
+
+#include "base/memory.h"
+#include "policy/options.h"
+
+static bool is_list(const struct option *option)
+{
+    return option->shape == SHAPE_LIST || option->shape == SHAPE_PAIRS;
+}
+
+static bool is_text(const struct option *option)
+{
+    return option->shape == SHAPE_TEXT || option->shape == SHAPE_TOOLS ||
+           option->shape == SHAPE_LANGUAGES;
+}
+
+void policy_init(struct policy *policy, enum preset preset)
+{
+    *policy = (struct policy){.preset = preset};
+    POLICY_OPTION_EACH (option) {
+        if (option->shape == SHAPE_NUMBER)
+            OPTION_FIELD(uint64_t, policy, option) = option->preset[preset];
+        else if (option->shape == SHAPE_SWITCH)
+            OPTION_FIELD(bool, policy, option) = option->preset[preset];
+    }
+}
+
+void policy_copy(struct policy *copy, const struct policy *policy)
+{
+    *copy = *policy;
+    POLICY_OPTION_EACH (option) {
+        if (is_text(option)) {
+            OPTION_FIELD(char *, copy, option) = copy_string(OPTION_FIELD(char *, policy, option));
+        } else if (is_list(option)) {
+            struct strlist *list = &OPTION_FIELD(struct strlist, copy, option);
+            *list = (struct strlist){0};
+            strlist_add_all(list, &OPTION_FIELD(struct strlist, policy, option));
+        }
+    }
+}
+
+void policy_free(struct policy *policy)
+{
+    POLICY_OPTION_EACH (option) {
+        if (is_text(option))
+            free(OPTION_FIELD(char *, policy, option));
+        else if (is_list(option))
+            strlist_free(&OPTION_FIELD(struct strlist, policy, option));
+    }
+    *policy = (struct policy){0};
+}
+
+int policy_check(const struct policy *policy, struct error *error)
+{
+    if (policy->dry_run && policy->cow)
+        return fail(error, "--dry-run drops the changes and --cow keeps them (give only one)");
+    const char *rule = policy->allow_host.count  ? "--allow-host"
+                       : policy->deny_host.count ? "--deny-host"
+                       : policy->host_port.count ? "--host-port"
+                       : policy->publish.count   ? "--publish"
+                                                 : NULL;
+    if (policy->net == NET_HOST && rule)
+        return fail(error,
+                    "%s has no effect with --net host, which shares the whole network "
+                    "(use --net none)",
+                    rule);
+    return 0;
+}

@@ -1,0 +1,25 @@
+/* What flags or a JSON object say, before it is laid over a preset or held against a ceiling. */
+#pragma once
+
+#include "policy/options.h"
+
+#define POLICY_MAX_LIST 4096
+
+/* All zeroes says nothing. */
+struct settings {
+    struct policy values;
+    bool given[OPTION_CAPACITY]; /* by place in the table */
+};
+
+#define AUTO_SETTINGS __attribute__((cleanup(settings_free)))
+
+/* Sets a value or adds to a list. `words` are a flag's operands; a switch takes "true" or "false".
+ */
+int settings_set(struct settings *settings, const struct option *option, const char *const *words,
+                 struct error *error);
+bool settings_has(const struct settings *settings, const char *name);
+/* Single values from `later` win, and lists add up. */
+int settings_merge(struct settings *settings, const struct settings *later, struct error *error);
+/* Lays the settings over their preset. Free `policy` whatever it returns. */
+int settings_resolve(const struct settings *settings, struct policy *policy, struct error *error);
+void settings_free(struct settings *settings);
