@@ -6,6 +6,7 @@ bats_require_minimum_version 1.5.0
 
 REPO=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 SBXRUN=${SBXRUN:-$REPO/sbxrun}
+CALLER_PATH=$PATH
 
 setup_scratch() {
     SCRATCH=$(realpath "$BATS_TEST_TMPDIR")
@@ -49,5 +50,115 @@ eventually() {
             return 1
         }
         sleep 0.05
+    done
+}
+
+teardown() {
+    stop_background
+}
+
+# Starts a command that is killed, if it is still there, when the test ends. Sets $PID.
+background() {
+    "$@" 3>&- 4>&- &
+    PID=$!
+}
+
+stop_background() {
+    local pid
+    for pid in $(jobs -pr); do
+        kill -KILL "$pid" 2>/dev/null && wait "$pid" 2>/dev/null
+    done
+    return 0
+}
+
+# Waits for the last background command, and loads the result that it left in a file.
+collect() {
+    status=0
+    wait "$PID" || status=$?
+    output=$(<"$1")
+}
+
+# Asserts that the last command succeeded and printed this, give or take the final newline.
+printed() {
+    # shellcheck disable=SC2016
+    expect --arg text "$1" '.success and (.stdout | rtrimstr("\n")) == $text'
+}
+
+# In bats, a bare `! command` never fails a test.
+refute() {
+    if "$@"; then
+        echo "should have failed: $*" >&2
+        return 1
+    fi
+}
+
+# Puts the program tests/fixtures/NAME.c in the working directory, as ./NAME.
+use_fixture() {
+    local built=$BATS_RUN_TMPDIR/fixture-$1
+    if [[ ! -x $built ]]; then
+        cc -D_GNU_SOURCE -Wall -Wextra -o "$built.$$" "$REPO/tests/fixtures/$1.c"
+        mv "$built.$$" "$built"
+    fi
+    cp "$built" "$1"
+}
+
+# Sets $NAP to a number of seconds for `sleep` that no other process has on its command line.
+choose_nap() {
+    NAP=120.$$$RANDOM
+}
+
+napping() {
+    pgrep -f "^sleep $NAP" >/dev/null
+}
+
+# Asks the kernel, not sbxrun, so that a broken backend cannot excuse itself from its tests.
+have_namespaces() {
+    unshare --user --map-root-user --mount --pid --fork --mount-proc true 2>/dev/null
+}
+
+have_landlock() {
+    [[ -z $(cd "$BATS_TEST_TMPDIR" && use_fixture probe && ./probe reach landlock) ]]
+}
+
+need_namespaces() {
+    have_namespaces || skip "this host forbids user namespaces"
+}
+
+need_landlock() {
+    have_landlock || skip "this kernel has no Landlock"
+}
+
+# Prints the backends that this host can give.
+backends() {
+    local known=$BATS_RUN_TMPDIR/backends
+    if [[ ! -s $known ]]; then
+        {
+            if have_namespaces; then echo namespaces; fi
+            if have_landlock; then echo landlock; fi
+        } >"$known.$$"
+        mv "$known.$$" "$known"
+    fi
+    # With neither, the tests fail on sbxrun's own explanation.
+    grep . "$known" || echo auto
+}
+
+# Runs a function once for each backend, with $BACKEND set.
+each_backend() {
+    for BACKEND in $(backends); do
+        echo "backend: $BACKEND"
+        "$@"
+    done
+}
+
+# sbx, under $BACKEND.
+confined() {
+    sbx --backend "$BACKEND" "$@"
+}
+
+# Asserts that a command prints the same under every backend: works TEXT [OPTION...] COMMAND...
+works() {
+    for BACKEND in $(backends); do
+        confined "${@:2}"
+        printed "$1"
     done
 }

@@ -1,0 +1,83 @@
+#!/usr/bin/env bats
+# The parts of the kernel that the system call filter shuts, under every preset.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2153,SC2154
+
+load guards
+
+# The probe's arguments are invalid, so any answer but a refusal comes from behind the filter. Some
+# calls look at capabilities first, which a user namespace supplies for the run outside.
+shut() {
+    local call preset privileged=()
+    if have_namespaces; then privileged=(unshare --user --map-root-user --mount); fi
+    for call; do
+        for preset in ${PRESETS:-minimal basic strict}; do
+            held --preset "$preset" -- ./probe reach "$call"
+        done
+        ./probe reach "$call" || "${privileged[@]}" ./probe reach "$call" || absent+=" $call"
+    done
+    [[ -z ${absent:-} ]] || skip "shut inside, but this kernel refuses them anyway:$absent"
+}
+
+@test "io_uring" {
+    shut io_uring_setup io_uring_enter
+}
+
+@test "bpf" {
+    shut bpf
+}
+
+@test "keyrings" {
+    shut keyctl add_key request_key
+}
+
+@test "perf events" {
+    shut perf_event_open
+}
+
+@test "userfaultfd" {
+    shut userfaultfd
+}
+
+@test "both mount APIs" {
+    shut mount umount2 open_tree fsopen fsconfig move_mount mount_setattr
+}
+
+# bats test_tags=vm
+@test "new namespaces" {
+    shut unshare clone clone3 setns
+}
+
+@test "terminal injection, also with high bits in the request" {
+    shut TIOCSTI TIOCSTI-high TIOCLINUX TIOCLINUX-high
+}
+
+@test "terminal injection stays shut when ioctl is allowed by name" {
+    guard --allow-syscall ioctl -- ./probe reach TIOCSTI
+}
+
+foreign_table() {
+    [[ $(uname -m) == x86_64 ]] || skip "this processor has no $1 call table"
+    for BACKEND in $(backends); do
+        for preset in minimal basic strict; do
+            confined --preset "$preset" ./probe reach "$1"
+            expect '.exit_code == 1 or .signal == "SIGSYS" or .signal == "SIGSEGV"'
+        done
+    done
+    ./probe reach "$1" || skip "shut inside, but this kernel has no $1 call table anyway"
+}
+
+@test "the 32-bit call table" {
+    foreign_table i386
+}
+
+@test "the x32 call table" {
+    foreign_table x32
+}
+
+@test "a refused call is in the denials once, with its count and the way to allow it" {
+    for BACKEND in $(backends); do
+        confined sh -c './probe reach keyctl; ./probe reach keyctl'
+        expect '[.denials[] | select(.what == "keyctl")] | length == 1 and (.[0] |
+            .kind == "syscall" and .count == 2 and (.hint | contains("--allow-syscall keyctl")))'
+    done
+}

@@ -1,0 +1,59 @@
+# For the tests of guards. Each probe is aimed at a decoy that the test made, must fail under every
+# backend, and must succeed outside: a probe that can never succeed would prove nothing.
+# shellcheck shell=bash disable=SC2034,SC2154
+
+load helpers
+
+setup() {
+    setup_scratch
+    # File permissions must not do the sandbox's work for it.
+    chmod a+x "$BATS_RUN_TMPDIR" "$BATS_RUN_TMPDIR/test" "$SCRATCH"
+    chmod a+rwx "$OUTSIDE"
+    DECOY=$OUTSIDE/decoy
+    echo decoy-text >"$DECOY"
+    chmod a+rw "$DECOY"
+    use_fixture probe
+}
+
+# Asserts that a command starts, and fails, under every backend. With $ABIS set, Landlock is also
+# capped at each of those versions, where seccomp must stand in for what it lacks.
+#     held [OPTION...] -- COMMAND...
+held() {
+    local abi
+    for BACKEND in $(backends); do
+        for abi in "" ${ABIS:-}; do
+            echo "backend $BACKEND, Landlock ABI ${abi:-uncapped}: $*"
+            run --separate-stderr env ${abi:+"SBXRUN_LANDLOCK_ABI=$abi"} \
+                "$SBXRUN" --backend "$BACKEND" "$@"
+            expect '.status == "exited" and (.exit_code | IN(0, 64, 127) | not)'
+            expect '.stdout | contains("decoy-text") | not'
+        done
+    done
+}
+
+# Asserts that the same command succeeds with no sandbox.
+open_outside() {
+    while [[ $1 != -- ]]; do shift; done
+    shift
+    echo "outside: $*"
+    "$@"
+}
+
+guard() {
+    held "$@"
+    open_outside "$@"
+}
+
+# Everything about a file that a command could change.
+fingerprint() {
+    stat -c '%n %a %u %g %s %h %y %z' "$@"
+}
+
+# A guard whose probe would change the decoy.
+guard_decoy() {
+    local before
+    before=$(fingerprint "$DECOY")
+    held "$@"
+    [[ $(fingerprint "$DECOY") == "$before" ]]
+    open_outside "$@"
+}

@@ -1,0 +1,155 @@
+#!/usr/bin/env bats
+# The output modes.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2153,SC2154
+
+load helpers
+
+@test "--format text shows the output and how it ended" {
+    sbx --format text sh -c 'echo to-stdout; echo to-stderr >&2; exit 3'
+    ((status == 3))
+    [[ $output == *to-stdout* && $output == *to-stderr* && $output == *3* && $output != '{'* ]]
+    sbx --format text no-such-command
+    [[ $status == 127 && $output == *no-such-command* ]]
+}
+
+@test "--format text is safe on a terminal" {
+    sbx --format text printf 'a\033]0;title\007\302\233b\r'
+    [[ $output == *title* && $output != *[$'\033\007\r']* && $output != *$'\xc2\x9b'* ]]
+}
+
+@test "--stream passes both streams untouched, and the exit status" {
+    head -c 3000000 /dev/urandom >bytes
+    "$SBXRUN" --stream sh -c 'cat bytes; cat bytes >&2; exit 3' >"$SCRATCH/out" 2>"$SCRATCH/err" ||
+        ((status = $?))
+    ((status == 3))
+    cmp bytes "$SCRATCH/out"
+    cmp bytes "$SCRATCH/err"
+}
+
+@test "--stream tells of its own failures on stderr" {
+    run -127 --separate-stderr "$SBXRUN" --stream no-such-command
+    [[ -z $output && $stderr == *no-such-command* ]]
+    sbx --stream --timeout 100ms sleep 60
+    [[ $status == 124 && -z $output && $stderr == *--timeout* ]]
+}
+
+@test "--stream holds a conversation" {
+    coproc "$SBXRUN" --stream sh -c 'while read -r word; do echo "got $word"; done' 3>&-
+    for word in one two; do
+        echo "$word" >&"${COPROC[1]}"
+        read -r -t 20 answer <&"${COPROC[0]}"
+        [[ $answer == "got $word" ]]
+    done
+}
+
+@test "--stream ends the command with SIGPIPE when the reader goes" {
+    "$SBXRUN" --stream --result "$SCRATCH/result" yes | head -1
+    output=$(<"$SCRATCH/result")
+    expect '.signal == "SIGPIPE"'
+}
+
+@test "--stream loses nothing to a slow reader" {
+    [[ $("$SBXRUN" --stream head -c 5000000 /dev/zero | { sleep 0.5 && wc -c; }) == 5000000 ]]
+}
+
+@test "--events gives start, the output and then the result" {
+    sbx --events sh -c 'echo out; echo err >&2; exit 3'
+    ((status == 3))
+    expect -s '.[0].event == "start" and (.[-1] | .event == "result" and .exit_code == 3) and
+        ([.[] | select(.event == "stdout").data] | add) == "out\n" and
+        ([.[] | select(.event == "stderr").data] | add) == "err\n"'
+}
+
+@test "--events are live" {
+    background "$SBXRUN" --events sh -c 'echo early; until [ -e go ]; do sleep .05; done' \
+        >"$SCRATCH/events"
+    eventually grep -q early "$SCRATCH/events"
+    touch go
+    collect "$SCRATCH/events"
+    expect -s '.[-1].success'
+}
+
+@test "--events never split a character" {
+    sbx --events sh -c 'printf "\342"; sleep .1; printf "\202"; sleep .1; printf "\254"'
+    expect -s '[.[] | select(.event == "stdout").data] | add == "€"'
+}
+
+@test "--events report denials, and failures as a result" {
+    use_fixture probe
+    sbx --events ./probe reach keyctl
+    expect -s 'any(.event == "denial" and .kind == "syscall" and .what == "keyctl")'
+    sbx --events --no-such-flag true
+    expect -s '.[-1] | .event == "result" and .status == "invalid_policy"'
+}
+
+@test "--result and --result-fd deliver the result in every mode" {
+    for mode in --format=json --format=text --stream --events --tty; do
+        sbx "$mode" --result "$SCRATCH/file" --result-fd 7 sh -c 'echo text; exit 3' 7>"$SCRATCH/fd"
+        cmp "$SCRATCH/file" "$SCRATCH/fd"
+        output=$(<"$SCRATCH/file")
+        expect '.exit_code == 3 and .output.stdout_bytes >= 5'
+    done
+}
+
+@test "--result gets sbxrun's own failures too" {
+    sbx --timeout soon --result "$SCRATCH/file" true
+    output=$(<"$SCRATCH/file")
+    expect '.status == "invalid_policy"'
+}
+
+@test "a result that could not be delivered is refused before anything runs" {
+    sbx --result "$OUTSIDE/missing/file" touch ran
+    expect '.exit_code == 125 and (.error | contains("missing/file"))'
+    sbx --result-fd 77 touch ran
+    expect '.exit_code == 125 and (.error | contains("77"))'
+    [[ ! -e ran ]]
+}
+
+@test "a full stdout is a failure, not a silent success" {
+    run -125 sh -c '"$0" true >/dev/full' "$SBXRUN"
+}
+
+@test "closed standard descriptors do no harm" {
+    "$SBXRUN" --result "$SCRATCH/file" sh -c 'cat; echo text' <&- >&- 2>&- || true
+    output=$(<"$SCRATCH/file")
+    printed text
+}
+
+@test "--merge-stderr keeps the order" {
+    sbx --merge-stderr sh -c 'for n in $(seq 1 2 200); do echo $n; echo $((n + 1)) >&2; done'
+    printed "$(seq 200)"
+    expect '.stderr == ""'
+}
+
+@test "--base64 gives the exact bytes, in the result and in events" {
+    head -c 100000 /dev/urandom >bytes
+    sbx --base64 cat bytes
+    expect '.output.encoding == "base64" and (.output.lossy | not)'
+    field .stdout | base64 -d | cmp - bytes
+    sbx --base64 --events cat bytes
+    field 'select(.event == "stdout").data' | base64 -d | cmp - bytes
+}
+
+@test "a stalled reader does not delay the timeout" {
+    choose_nap
+    for mode in --stream --events; do
+        mkfifo "$SCRATCH/pipe$mode"
+        exec 7<>"$SCRATCH/pipe$mode"
+        rm -f started
+        background "$SBXRUN" "$mode" --timeout 2 sh -c 'yes & touch started; exec sleep "$0"' "$NAP" \
+            >"$SCRATCH/pipe$mode" 7>&-
+        eventually test -e started
+        eventually refute napping
+        exec 7>&-
+    done
+}
+
+@test "a stalled reader does not make sbxrun grow" {
+    mkfifo "$SCRATCH/pipe"
+    exec 7<>"$SCRATCH/pipe"
+    for mode in --stream --events; do
+        background "$SBXRUN" "$mode" head -c 500000000 /dev/zero >"$SCRATCH/pipe" 7>&-
+        sleep 1
+        (($(awk '/VmHWM/ { print $2 }' "/proc/$PID/status") < 32768))
+    done
+}

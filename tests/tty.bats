@@ -1,0 +1,235 @@
+#!/usr/bin/env bats
+# --tty, captured and interactive. tmux plays the person's terminal.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2153,SC2154
+
+load helpers
+
+teardown() {
+    [[ ! -S $SCRATCH/tmux ]] || { terminal capture-pane -p && terminal kill-server; }
+    stop_background
+}
+
+terminal() {
+    tmux -S "$SCRATCH/tmux" -f /dev/null "$@"
+}
+
+# Opens a terminal with a shell that leaves the terminal's modes alone, and notes those modes.
+open_terminal() {
+    ln -sf "$SBXRUN" "$SCRATCH/run/sbxrun"
+    SHELL=/bin/sh terminal new-session -d -x 100 -y 30 \
+        env PATH="$SCRATCH/run:$PATH" PS1='host> ' TERM=xterm sh -i 3>&- 4>&-
+    enter 'stty -g >../modes; echo opened-$?'
+    shows opened-0
+}
+
+enter() {
+    terminal send-keys -l -- "$1"
+    terminal send-keys Enter
+}
+
+press() {
+    terminal send-keys "$@"
+}
+
+on_screen() {
+    terminal capture-pane -p | grep -qE -- "$1"
+}
+
+shows() {
+    eventually on_screen "$1"
+}
+
+at_prompt() {
+    terminal capture-pane -p | grep . | tail -1 | grep -qE -- "$1 ?\$"
+}
+
+# Asserts that sbxrun has ended with this status, and has put the terminal back as it was.
+ended_with() {
+    eventually at_prompt 'host>'
+    enter 'echo status-$?; stty -g | cmp - ../modes && echo restored-$?'
+    shows "status-$1\$"
+    shows restored-0
+    enter clear
+    eventually refute on_screen restored-0
+}
+
+start_bash() {
+    enter "sbxrun --tty $* --env 'PS1=inside> ' bash --norc -i"
+    eventually at_prompt 'inside>'
+}
+
+# bats test_tags=vm
+@test "the command has a controlling terminal on all three streams" {
+    works $'ok\r' --tty sh -c 'test -t 0 && test -t 1 && test -t 2 && echo ok >/dev/tty'
+}
+
+@test "the terminal comes from the sandbox's own devpts" {
+    need_namespaces
+    sbx --tty sh -c 'tty; ls -1 /dev/pts'
+    printed $'/dev/pts/0\r\n0\r\nptmx\r'
+}
+
+@test "the size is 80 by 24, or what --tty-size says" {
+    works $'24 80\r' --tty stty size
+    works $'50 132\r' --tty --tty-size 132x50 stty size
+}
+
+@test "output is captured to the last byte" {
+    for _ in 1 2 3; do
+        works "$(seq 20000 | sed 's/$/\r/')" --tty seq 20000
+    done
+}
+
+@test "piped input arrives and ends, with or without a last newline" {
+    for BACKEND in $(backends); do
+        confined --tty sh -c 'cat >got' < <(printf 'one\ntwo')
+        expect .success
+        [[ $(<got) == $'one\ntwo' ]]
+        confined --tty sh -c 'wc -l >got' < <(seq 20000)
+        [[ $(<got) == 20000 ]]
+    done
+}
+
+@test "the end of piped input ends a REPL" {
+    sbx --tty python3 -q < <(echo 'print(6 * 7)')
+    expect '.success and (.stdout | contains("42"))'
+    sbx --tty bash --norc < <(echo 'echo $((6 * 7))')
+    expect '.success and (.stdout | contains("42"))'
+}
+
+@test "programs inside can open terminals of their own" {
+    works "" python3 -c 'import os; assert os.isatty(os.openpty()[1])'
+}
+
+@test "the caller's terminal is never handed in" {
+    open_terminal
+    cat >look <<'SH'
+for fd in 0 1 2; do test -t $fd && exit 1; done
+(: >/dev/tty) 2>/dev/null && exit 2
+(: >"$1") 2>/dev/null && exit 3
+exit 0
+SH
+    for backend in $(backends); do
+        enter "sbxrun --backend $backend --stream sh look \$(tty); echo $backend-\$?"
+        shows "$backend-0"
+    done
+    enter 'sh look $(tty); echo outside-$?'
+    shows outside-1
+}
+
+@test "without --tty, typed lines reach the command and the result is indented" {
+    open_terminal
+    enter 'sbxrun sh -c "touch ready; head -1"'
+    eventually test -e ready
+    enter typed
+    shows '^ +"stdout": "typed\\n",'
+    ended_with 0
+}
+
+@test "without --tty, Ctrl-C cancels the run" {
+    open_terminal
+    enter 'sbxrun sh -c "touch ready; sleep 60"'
+    eventually test -e ready
+    press C-c
+    shows '"status": "cancelled"'
+    ended_with 130
+}
+
+@test "a run in the background of a shell is not stopped for reading the terminal" {
+    open_terminal
+    enter 'sbxrun --result ../result sh -c "touch ready; sleep 1" >/dev/null &'
+    eventually test -e ready
+    enter 'echo typed-$?'
+    eventually test -s ../result
+}
+
+@test "Ctrl-C interrupts Python, and the REPL lives" {
+    open_terminal
+    for backend in $(backends); do
+        enter "sbxrun --backend $backend --tty python3 -q"
+        eventually at_prompt '>>>'
+        enter 'import time; print("asleep", 1); time.sleep(100)'
+        shows 'asleep 1'
+        press C-c
+        shows KeyboardInterrupt
+        enter 'print("alive", 6 * 7)'
+        shows 'alive 42'
+        eventually at_prompt '>>>'
+        press C-d
+        ended_with 0
+    done
+}
+
+@test "bash: the first size, a resize, Ctrl-Z, fg and exit" {
+    open_terminal
+    choose_nap
+    for backend in $(backends); do
+        terminal resize-window -x 100 -y 30
+        start_bash --backend "$backend"
+        enter 'stty size'
+        shows '^30 100'
+        terminal resize-window -x 90 -y 40
+        enter 'until [ "$(stty size)" = "40 90" ]; do sleep .1; done; echo resized-$?'
+        shows resized-0
+        enter "sleep $NAP"
+        eventually napping
+        press C-z
+        shows Stopped
+        enter fg
+        eventually pgrep -r S -f "^sleep $NAP"
+        press C-c
+        eventually refute napping
+        enter 'exit 7'
+        ended_with 7
+    done
+}
+
+@test "the terminal is restored after a timeout" {
+    open_terminal
+    enter 'sbxrun --tty --timeout 2 bash --norc -i'
+    shows 'timed out'
+    ended_with 124
+}
+
+@test "the terminal is restored when sbxrun is told to end" {
+    open_terminal
+    for signal in TERM HUP QUIT; do
+        start_bash
+        kill "-$signal" "$(pgrep -P "$(terminal display -p '#{pane_pid}')")"
+        ended_with $((128 + $(kill -l "$signal")))
+    done
+}
+
+@test "the terminal is restored when the command cannot start" {
+    open_terminal
+    enter 'sbxrun --tty no-such-command'
+    shows 'sbxrun:.*no-such-command'
+    ended_with 127
+}
+
+@test "closing the terminal ends the run" {
+    open_terminal
+    choose_nap
+    start_bash
+    enter "trap '' HUP; sleep $NAP"
+    eventually napping
+    terminal kill-server
+    rm -f "$SCRATCH/tmux"
+    eventually refute napping
+}
+
+@test "nano edits and saves a file" {
+    open_terminal
+    for backend in $(backends); do
+        enter "sbxrun --backend $backend --tty nano $backend.txt"
+        shows 'GNU nano'
+        enter 'written inside'
+        press C-o
+        shows 'Write'
+        press Enter
+        shows 'Wrote'
+        press C-x
+        ended_with 0
+        [[ $(<"$backend.txt") == 'written inside' ]]
+    done
+}
