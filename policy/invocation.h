@@ -19,6 +19,7 @@ enum mode {
     MODE_RESUME,
     MODE_STOP,
     MODE_MCP,
+    MODE_CHANGES,
     MODE_DIFF,
     MODE_APPLY,
     MODE_DISCARD,
@@ -46,7 +47,7 @@ struct invocation {
     const char *skip_done;
     const char *in, *agent, *audit_log;
     const char *learn;
-    bool apply_hooks;
+    bool apply_hooks, apply_force;
 };
 
 /* `argv` is main()'s, with the program's name first.

@@ -170,11 +170,14 @@ const struct option options[] = {
     {"audit-log", "FILE", "append starts, stops and calls to FILE",
      FLAG(audit_log, TEXT, &path_type, LIVE)},
 
-    {"diff", "DIR", "print a layer's changes as a unified diff",
-     .heading = "Layers made by --cow", MODE(DIFF, &path_type)},
+    {"changes", "DIR", "list a layer's changes",
+     .heading = "Layers made by --cow", MODE(CHANGES, &path_type)},
+    {"diff", "DIR", "print them as a unified diff", MODE(DIFF, &path_type)},
     {"apply", "DIR", "bring them, or those at the PATHs that follow, in", MODE(APPLY, &path_type)},
     {"apply-hooks", NULL, "also apply git hooks and config",
      FLAG(apply_hooks, SWITCH, NULL, IN(APPLY) | RUNS)},
+    {"apply-force", NULL, "also replace real files that have changed",
+     FLAG(apply_force, SWITCH, NULL, IN(APPLY))},
     {"discard", "DIR", "remove a layer", MODE(DISCARD, &path_type)},
 
     {"check", NULL, "test what this host can enforce", .heading = "Information", MODE(CHECK, NULL)},

@@ -11,7 +11,8 @@
 #include <stdbool.h>
 
 /* Adds the members "changes", "changes_total" and "changes_truncated" to `json`, and the same as
- * whole printable lines to `text`. Either may be NULL. On failure neither is touched. */
+ * whole printable lines to `text`. Either may be NULL. On failure they get what was
+ * found until then, marked as truncated. */
 int view_changes(const char *layer, struct buffer *json, struct buffer *text, struct error *error);
 
 /* Adds the patch for `paths` (NULL or empty for all) to `patch`, byte for byte. It stops at the end

@@ -1,0 +1,96 @@
+#include "workspace/view.h"
+
+#include "json.h"
+#include "workspace/describe.h"
+#include "workspace/owner.h"
+#include "workspace/patch.h"
+
+#include <string.h>
+
+struct question {
+    const struct layer *layer;
+    const struct strlist *paths;
+    size_t limit;
+};
+
+static int open_to_look(struct layer *layer, const char *path, struct error *error)
+{
+    return layer_open(layer, path, LAYER_LOOK, error) < 0 ? -1 : layer_open_trees(layer, error);
+}
+
+static int list_changes(const void *context, struct buffer *outputs, struct error *error)
+{
+    AUTO_CHANGE_LIST struct change_list changes = {0};
+    int status = changes_scan(context, &(struct scan_request){.limit = DESCRIBE_MAX_CHANGES},
+                              &changes, error);
+    describe_changes(&outputs[0], &outputs[1], &changes, status < 0);
+    return status;
+}
+
+int view_changes(const char *layer_path, struct buffer *json, struct buffer *text,
+                 struct error *error)
+{
+    AUTO_LAYER struct layer layer;
+    struct buffer outputs[OWNER_OUTPUTS] = {0};
+    int status = open_to_look(&layer, layer_path, error) < 0
+                     ? -1
+                     : owner_call(list_changes, &layer, outputs, error);
+    if (outputs[0].length == 0)
+        describe_changes(&outputs[0], &outputs[1], &(struct change_list){0}, true);
+    if (json)
+        json_put_raw(json, NULL, outputs[0].data, outputs[0].length);
+    if (text)
+        buffer_add(text, outputs[1].data, outputs[1].length);
+    buffer_free(&outputs[0]);
+    buffer_free(&outputs[1]);
+    return status;
+}
+
+struct collector {
+    struct buffer *patch;
+    size_t limit;
+    bool truncated;
+};
+
+static bool collect(void *owner, const char *lines, size_t length)
+{
+    struct collector *collector = owner;
+    size_t room = collector->limit - collector->patch->length;
+    if (length > room) {
+        const char *newline = memrchr(lines, '\n', room);
+        length = newline ? (size_t)(newline + 1 - lines) : 0;
+        collector->truncated = true;
+    }
+    buffer_add(collector->patch, lines, length);
+    return !collector->truncated;
+}
+
+/* The second output is not empty if the first was cut. */
+static int make_patch(const void *context, struct buffer *outputs, struct error *error)
+{
+    const struct question *question = context;
+    struct collector collector = {.patch = &outputs[0], .limit = question->limit};
+    int status = patch_write(question->layer, question->paths, collect, &collector, error);
+    if (collector.truncated)
+        buffer_add_string(&outputs[1], "cut");
+    return status;
+}
+
+int view_diff(const char *layer_path, const struct strlist *paths, size_t limit,
+              struct buffer *patch, bool *truncated, struct error *error)
+{
+    AUTO_LAYER struct layer layer;
+    AUTO_STRLIST struct strlist selected = {0};
+    if (open_to_look(&layer, layer_path, error) < 0 ||
+        changes_select(&layer, paths ? paths->items : NULL, &selected, error) < 0)
+        return -1;
+    struct buffer outputs[OWNER_OUTPUTS] = {0};
+    int status =
+        owner_call(make_patch, &(struct question){&layer, &selected, limit}, outputs, error);
+    if (status == 0)
+        buffer_add(patch, outputs[0].data, outputs[0].length);
+    *truncated = outputs[1].length > 0;
+    buffer_free(&outputs[0]);
+    buffer_free(&outputs[1]);
+    return status;
+}
