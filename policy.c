@@ -28,6 +28,8 @@ void policy_init(struct policy *policy, enum preset preset)
 void policy_copy(struct policy *copy, const struct policy *policy)
 {
     *copy = *policy;
+    copy->resolved = (struct strlist){0};
+    strlist_add_all(&copy->resolved, &policy->resolved);
     POLICY_OPTION_EACH (option) {
         if (is_text(option)) {
             OPTION_FIELD(char *, copy, option) = copy_string(OPTION_FIELD(char *, policy, option));
@@ -47,6 +49,7 @@ void policy_free(struct policy *policy)
         else if (is_list(option))
             strlist_free(&OPTION_FIELD(struct strlist, policy, option));
     }
+    strlist_free(&policy->resolved);
     *policy = (struct policy){0};
 }
 

@@ -46,6 +46,10 @@ struct policy {
     bool explain;
 
     char *tools, *languages; /* checked JSON text */
+
+    /* Paths that narrowing checked with their symlinks resolved. A symlink in one was swapped in
+     * since, by a command that runs beside this one. */
+    struct strlist resolved;
 };
 
 void policy_init(struct policy *policy, enum preset preset);

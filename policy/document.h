@@ -18,6 +18,8 @@ int policy_read(struct policy *policy, const char *text, size_t length, struct e
 
 /* Adds an object with every key, which reads back as the same policy. */
 void policy_write(struct buffer *out, const char *key, const struct policy *policy);
+void policy_write_value(struct buffer *out, const char *key, const struct policy *policy,
+                        const struct option *option);
 /* Adds an object with only the keys that were given. */
 void settings_write(struct buffer *out, const char *key, const struct settings *settings);
 /* Fails if a value is not UTF-8, and so would not survive being written. */

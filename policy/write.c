@@ -29,32 +29,32 @@ static void put_pairs(struct buffer *out, const char *key, const struct strlist 
     json_end_array(out);
 }
 
-static void put_field(struct buffer *out, const struct policy *policy, const struct option *option)
+void policy_write_value(struct buffer *out, const char *key, const struct policy *policy,
+                        const struct option *option)
 {
-    struct option_key key = option_key(option);
     const void *field = &OPTION_FIELD(char, policy, option);
     switch (option->shape) {
     case SHAPE_SWITCH:
-        json_put_bool(out, key.text, *(const bool *)field);
+        json_put_bool(out, key, *(const bool *)field);
         break;
     case SHAPE_CHOICE:
-        json_put_string(out, key.text, option->type->choices[*(const int *)field]);
+        json_put_string(out, key, option->type->choices[*(const int *)field]);
         break;
     case SHAPE_NUMBER:
-        put_number(out, key.text, option, *(const uint64_t *)field);
+        put_number(out, key, option, *(const uint64_t *)field);
         break;
     case SHAPE_TEXT:
-        json_put_string(out, key.text, *(char *const *)field);
+        json_put_string(out, key, *(char *const *)field);
         break;
     case SHAPE_LIST:
-        json_put_strings(out, key.text, field);
+        json_put_strings(out, key, field);
         break;
     case SHAPE_PAIRS:
-        put_pairs(out, key.text, field);
+        put_pairs(out, key, field);
         break;
     default: {
         const char *text = *(char *const *)field ?: option->shape == SHAPE_TOOLS ? "[]" : "{}";
-        json_put_raw(out, key.text, text, strlen(text));
+        json_put_raw(out, key, text, strlen(text));
     }
     }
 }
@@ -67,7 +67,7 @@ void policy_write(struct buffer *out, const char *key, const struct policy *poli
         if (option->offset == offsetof(struct policy, allow_exec) && !policy->allow_exec_given)
             json_put_string(out, option_key(option).text, NULL);
         else
-            put_field(out, policy, option);
+            policy_write_value(out, option_key(option).text, policy, option);
     }
     json_end_object(out);
 }
@@ -77,7 +77,7 @@ void settings_write(struct buffer *out, const char *key, const struct settings *
     json_begin_object(out, key);
     POLICY_OPTION_EACH (option)
         if (settings->given[option - options])
-            put_field(out, &settings->values, option);
+            policy_write_value(out, option_key(option).text, &settings->values, option);
     json_end_object(out);
 }
 

@@ -8,7 +8,7 @@
 /* Owns what snippet_prepare() puts in a job_spec. All zeroes is empty. */
 struct snippet {
     char *language; /* its own name, whichever alias was used */
-    char *file_name;
+    char *file_name, *probe;
     struct strlist compile, run, env;
 };
 
@@ -19,6 +19,9 @@ struct snippet {
  * job has started. `arguments` may be NULL. A failure is the caller's mistake: `invalid_policy`. */
 int snippet_prepare(struct snippet *snippet, struct job_spec *spec, const char *language,
                     const char *code, size_t length, char *const *arguments, struct error *error);
+/* The same for a program that does nothing, and succeeds if the language works. */
+int snippet_prepare_probe(struct snippet *snippet, struct job_spec *spec, const char *language,
+                          struct error *error);
 /* Words the error of a snippet's result for a language that is not installed. */
 void snippet_amend(const struct snippet *snippet, struct result *result);
 void snippet_free(struct snippet *snippet);
