@@ -1,0 +1,54 @@
+/* The parts of planning, in the order that plan.c runs them. Private to this folder. */
+#pragma once
+
+#include "plan/plan.h"
+
+#include <sys/stat.h>
+
+/* A host path with its symlinks followed. */
+struct resolved {
+    char *path;
+    struct stat status;
+    struct strlist links; /* those on the way: PATH, TARGET, PATH, TARGET, ... */
+};
+
+#define AUTO_RESOLVED __attribute__((cleanup(resolved_free)))
+
+/* resolve.c. Fails with EXDEV in error->code at a symlink that a sandbox could have planted. */
+int resolve_path(const struct plan *plan, const char *path, struct resolved *resolved,
+                 struct error *error);
+/* Follows any symlink: for where that only hides more, or the outcome is checked. */
+int resolve_any_path(const char *path, struct resolved *resolved);
+void resolved_free(struct resolved *resolved);
+
+/* mount_list.c. A returned pointer is good until the next entry is added. */
+struct mount *mounts_add(struct plan *plan, enum mount_kind kind, enum origin origin,
+                         const char *source, const char *dest);
+struct mount *mounts_bind(struct plan *plan, enum origin origin, const struct resolved *source,
+                          const char *dest, bool writable);
+/* Recreates the symlinks by which the caller knows a path. */
+void mounts_add_links(struct plan *plan, enum origin origin, const struct resolved *resolved);
+/* Hides, or makes read-only, a host path wherever the list so far shows it. */
+void mounts_restrict(struct plan *plan, enum origin origin, const struct resolved *path, bool hide);
+/* Drops what lies beneath `path` and was not asked for by name. */
+void mounts_drop_built_in(struct plan *plan, const char *path);
+void mounts_settle(struct plan *plan);
+
+/* system.c */
+bool is_system_path(const char *path);
+/* Whether a directory holds too much to be shared without being asked for by name. */
+bool is_too_broad(const struct plan *plan, const char *directory);
+int plan_system(struct plan *plan, struct error *error);
+/* Grants what is in `directory` as the top level of the sandbox. */
+int plan_top_level(struct plan *plan, const char *directory, bool writable, struct error *error);
+void plan_home(struct plan *plan);
+void plan_hidden_secrets(struct plan *plan);
+
+int plan_environment(struct plan *plan, struct error *error);
+int plan_grants(struct plan *plan, struct error *error);
+void plan_toolchains(struct plan *plan);
+int plan_hides(struct plan *plan, struct error *error);
+void plan_git(struct plan *plan);
+int plan_privilege(struct plan *plan, struct error *error);
+/* Refuses what the backend cannot enforce, and warns of its gaps. */
+int plan_check_backend(struct plan *plan, struct error *error);

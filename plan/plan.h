@@ -1,0 +1,79 @@
+/* The plan: a policy worked out for this host. Making one reads the file system but changes nothing
+ * and needs no privileges. It is immutable, so any number of sandboxes can share it. */
+#pragma once
+
+#include "plan/filter.h"
+#include "policy.h"
+
+#include <sys/types.h>
+
+enum mount_kind {
+    MOUNT_BIND,    /* `source` from the host */
+    MOUNT_SCRATCH, /* private, writable and empty */
+    MOUNT_HIDE,    /* empty and read-only, over what would be there */
+    MOUNT_LINK,    /* a symlink to `source` */
+    MOUNT_TEXT,    /* a file that holds `source` */
+    MOUNT_PROC,
+    MOUNT_DEVPTS,
+};
+
+/* Of two entries for one path, the later origin wins. */
+enum origin { ORIGIN_SYSTEM, ORIGIN_TOOLCHAIN, ORIGIN_WORKDIR, ORIGIN_GUARD, ORIGIN_POLICY };
+
+/* One entry of the sandbox's file system. The landlock backend mounts nothing, and reads the same
+ * list as rules. Neither path has a symlink in it. */
+struct mount {
+    enum mount_kind kind;
+    enum origin origin;
+    char *source, *dest;
+    bool writable;
+    bool as_caller; /* root's files in it are the sandbox's own: see confine/idmap.h */
+    mode_t mode;    /* these three as stat() gave them for `source` */
+    uid_t owner;
+    gid_t group;
+};
+
+/* How to confine, where a host turns out to refuse the first choice. */
+struct approach {
+    enum backend backend; /* never BACKEND_AUTO */
+    bool maps_root;       /* a root caller's sandbox runs as an unprivileged host user */
+};
+
+struct plan {
+    struct policy policy;
+    struct approach approach;
+    int landlock_abi; /* 0 if the kernel has no Landlock */
+
+    struct mount *mounts; /* sorted, so that a directory comes before what is in it */
+    size_t mount_count;
+    char *workdir;   /* on the host; NULL if none is shared */
+    char *directory; /* where commands start, inside; NULL for the private temporary directory */
+    char *home;      /* the caller's, with its symlinks resolved; NULL if it is of no use */
+    /* What the host will later run, but no mount can protect: see confine/tripwire.h. */
+    struct strlist tripwires;
+
+    struct strlist environment;
+    struct strlist secrets; /* the values */
+    uid_t uid;              /* inside */
+    gid_t gid;
+    uint64_t capabilities; /* a bit for each one to keep */
+    struct filter filter;
+    struct strlist warnings;
+
+    unsigned references;
+};
+
+/* Returns NULL if the policy is wrong, or asks for what this host cannot enforce. */
+struct plan *plan_create(const struct policy *policy, struct error *error);
+struct plan *plan_create_for(const struct policy *policy, struct approach approach,
+                             struct error *error);
+struct plan *plan_share(struct plan *plan);
+void plan_release(struct plan *plan);
+
+/* The entry that decides what is at `path` inside the sandbox, or NULL. */
+const struct mount *plan_mount_at(const struct plan *plan, const char *path);
+bool plan_has_namespaces(const struct plan *plan);
+bool plan_has_own_network(const struct plan *plan);
+const char *backend_name(enum backend backend);
+/* SBXRUN_LANDLOCK_ABI caps it, to try on a new kernel what an older one gets. */
+int host_landlock_abi(void);
