@@ -1,0 +1,76 @@
+#include "confine/capabilities.h"
+
+#include <cap-ng.h>
+#include <errno.h>
+#include <linux/securebits.h>
+#include <stdbool.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Everything in the permitted, effective or inheritable set. */
+static int read_held(uint64_t *held, struct error *error)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct halves[2];
+    if (syscall(SYS_capget, &header, halves) < 0)
+        return fail_errno(error, "cannot read the capabilities");
+    *held = 0;
+    for (int i = 0; i < 2; i++)
+        *held |= (uint64_t)(halves[i].permitted | halves[i].effective | halves[i].inheritable)
+                 << (32 * i);
+    return 0;
+}
+
+/* libcap-ng reports success for some things that it has not done. */
+static int apply(uint64_t keep, capng_type_t sets, capng_select_t selection, struct error *error)
+{
+    capng_clear(CAPNG_SELECT_ALL);
+    capng_setpid(gettid()); /* it remembers the parent's after a raw clone */
+    for (unsigned capability = 0; capability < 64; capability++)
+        if ((keep >> capability & 1) && capng_update(CAPNG_ADD, sets, capability) < 0)
+            return fail(error, "this kernel has no capability %u", capability);
+    uint64_t held = 0;
+    if (capng_apply(selection) < 0)
+        return fail_errno(error, "cannot drop the capabilities");
+    if (read_held(&held, error) < 0)
+        return -1;
+    return held == keep ? 0 : fail(error, "the capabilities were not dropped");
+}
+
+static int verify_bounding_set(uint64_t keep, struct error *error)
+{
+    for (unsigned long capability = 0; capability < 64; capability++) {
+        int is_set = prctl(PR_CAPBSET_READ, capability, 0, 0, 0);
+        if (is_set < 0 && errno == EINVAL && capability > CAP_AUDIT_READ)
+            break;
+        if (is_set < 0 || (is_set && !(keep >> capability & 1)))
+            return fail(error, "capability %lu is still in the bounding set", capability);
+    }
+    return 0;
+}
+
+int capabilities_drop(uint64_t keep, struct error *error)
+{
+    uint64_t held = 0;
+    if (read_held(&held, error) < 0)
+        return -1;
+    /* Without CAP_SETPCAP the bounding set stays, and no_new_privs alone keeps it out of reach. */
+    bool can_bound = held >> CAP_SETPCAP & 1;
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail_errno(error, "cannot set no_new_privs");
+    if (can_bound && prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED, 0, 0, 0) < 0)
+        return fail_errno(error, "cannot stop uid 0 from regaining capabilities");
+    capng_type_t sets =
+        CAPNG_EFFECTIVE | CAPNG_PERMITTED | CAPNG_INHERITABLE | CAPNG_BOUNDING_SET | CAPNG_AMBIENT;
+    capng_select_t selection =
+        CAPNG_SELECT_CAPS | (can_bound ? CAPNG_SELECT_BOUNDS : 0) | (keep ? CAPNG_SELECT_AMBIENT : 0);
+    if (apply(keep, sets, selection, error) < 0)
+        return -1;
+    return can_bound ? verify_bounding_set(keep, error) : 0;
+}
+
+int capabilities_reduce(uint64_t keep, struct error *error)
+{
+    return apply(keep, CAPNG_EFFECTIVE | CAPNG_PERMITTED, CAPNG_SELECT_CAPS, error);
+}

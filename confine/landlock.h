@@ -1,0 +1,21 @@
+/* Landlock. Beside mounts it is a second lock on the same doors, and the only one on some: inherited
+ * descriptors, the host's sockets, exec. Without namespaces it is the confinement of files. */
+#pragma once
+
+#include "plan/plan.h"
+
+struct landlock_request {
+    const struct plan *plan;
+    const char *private_directory; /* without namespaces: the stand-in for /tmp and the home */
+    const struct strlist *allowed_programs, *denied_programs;
+    /* Each command gets a domain of its own. To let them reach each other's sockets, the rules for
+     * sockets go into a domain around them all, which the calling process enters. */
+    bool has_many_commands;
+};
+
+/* Returns a ruleset, made from paths as the calling process sees them. */
+int landlock_build(const struct landlock_request *request, struct error *error);
+/* Lets /dev/stdout be opened when it is this terminal. */
+int landlock_allow_terminal(const struct plan *plan, int ruleset, int terminal,
+                            struct error *error);
+int landlock_enter(int ruleset, struct error *error);

@@ -1,0 +1,122 @@
+#include "confine/limits.h"
+
+#include "base/io.h"
+#include "base/process.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+/* Without a user namespace, RLIMIT_NPROC counts all that the user runs. Finding that out means
+ * reading every process, so the default limit makes do with the host's total. */
+static uint64_t threads_of_user(bool exactly)
+{
+    struct sysinfo system;
+    if (!exactly && sysinfo(&system) == 0)
+        return system.procs;
+    uint64_t threads = 0;
+    AUTO_CLOSEDIR DIR *directory = open_directory(AT_FDCWD, "/proc");
+    AUTO_BUFFER struct buffer status = {0};
+    for (struct dirent *entry; directory && (entry = next_entry(directory));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && process_read(pid, "status", &status) == 0 &&
+            labelled_number(status.data, "\nUid:") == getuid())
+            threads += labelled_number(status.data, "\nThreads:");
+    }
+    return threads;
+}
+
+static const char *choose_for_pids(struct limits *limits, const struct plan *plan, unsigned helpers)
+{
+    uint64_t pids = plan->policy.pids;
+    /* The kernel exempts the host's root from the rlimit. */
+    if (geteuid() == 0 && !plan->approach.maps_root) {
+        limits->watches_pids = true;
+        return "watchdog";
+    }
+    limits->process_rlimit = pids + helpers;
+    if (!plan_has_namespaces(plan))
+        limits->process_rlimit += threads_of_user(pids != POLICY_DEFAULT_PIDS);
+    return "rlimit";
+}
+
+/* Starts from a different CPU each time, so that sandboxes do not all crowd onto the first. */
+static int choose_cpus(struct limits *limits, uint64_t millicpus, struct error *error)
+{
+    static unsigned turn;
+    if (sched_getaffinity(0, sizeof limits->cpus, &limits->cpus) < 0)
+        return fail_errno(error, "--cpus: cannot read the CPU affinity");
+    uint64_t available = (uint64_t)CPU_COUNT(&limits->cpus), wanted = (millicpus + 999) / 1000;
+    uint64_t position = (uint64_t)getpid() + turn++;
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &limits->cpus) && position++ % available >= wanted)
+            CPU_CLR(cpu, &limits->cpus);
+    limits->has_fixed_cpus = true;
+    return 0;
+}
+
+int limits_choose(struct limits *limits, const struct plan *plan, const struct cgroup *cgroup,
+                  unsigned helper_processes, struct strlist *mechanisms, struct strlist *warnings,
+                  struct error *error)
+{
+    const struct policy *policy = &plan->policy;
+    const char *by_cgroup = cgroup->version == 2 ? "cgroup2" : "cgroup1";
+    *limits = (struct limits){.process_rlimit = UNLIMITED};
+    if (policy->memory != UNLIMITED) {
+        limits->watches_memory = !cgroup->controls[CONTROL_MEMORY];
+        strlist_set(mechanisms, "memory", limits->watches_memory ? "watchdog" : by_cgroup);
+    }
+    if (policy->millicpus != UNLIMITED) {
+        if (!cgroup->controls[CONTROL_CPU] && choose_cpus(limits, policy->millicpus, error) < 0)
+            return -1;
+        strlist_set(mechanisms, "cpus", limits->has_fixed_cpus ? "affinity" : by_cgroup);
+        if (limits->has_fixed_cpus && policy->millicpus % 1000)
+            strlist_add(warnings, "--cpus was rounded up to whole CPUs: a fraction needs a cgroup "
+                                  "(see --cgroup)");
+    }
+    if (policy->cpu_time_ms != UNLIMITED)
+        strlist_set(mechanisms, "cpu_time", "watchdog");
+    if (policy->pids != UNLIMITED)
+        strlist_set(mechanisms, "pids",
+                    cgroup->controls[CONTROL_PIDS] ? by_cgroup
+                                                   : choose_for_pids(limits, plan, helper_processes));
+    limits->watches_temp = !plan_has_namespaces(plan) &&
+                           (policy->tmp_size != UNLIMITED || policy->memory != UNLIMITED);
+    if (policy->tmp_size != UNLIMITED)
+        strlist_set(mechanisms, "tmp_size", limits->watches_temp ? "watchdog" : "tmpfs");
+    if (policy->file_size != UNLIMITED)
+        strlist_set(mechanisms, "file_size", "rlimit");
+    if (policy->open_files != UNLIMITED)
+        strlist_set(mechanisms, "open_files", "rlimit");
+    return 0;
+}
+
+int limits_apply_early(const struct limits *limits, struct error *error)
+{
+    if (limits->has_fixed_cpus && sched_setaffinity(0, sizeof limits->cpus, &limits->cpus) < 0)
+        return fail_errno(error, "--cpus: cannot set the CPU affinity");
+    return 0;
+}
+
+static int lower(__rlimit_resource_t resource, uint64_t value)
+{
+    struct rlimit limit;
+    if (value == UNLIMITED)
+        return 0;
+    if (getrlimit(resource, &limit) < 0)
+        return -1;
+    limit.rlim_cur = limit.rlim_max = value < limit.rlim_max ? value : limit.rlim_max;
+    return setrlimit(resource, &limit);
+}
+
+int limits_apply_late(const struct limits *limits, const struct policy *policy, struct error *error)
+{
+    /* One byte, not none: only that also keeps a crash from starting the host's core handler. */
+    if (lower(RLIMIT_CORE, 1) < 0 || lower(RLIMIT_NPROC, limits->process_rlimit) < 0 ||
+        lower(RLIMIT_FSIZE, policy->file_size) < 0 || lower(RLIMIT_NOFILE, policy->open_files) < 0)
+        return fail_errno(error, "cannot set a resource limit");
+    return 0;
+}

@@ -1,0 +1,25 @@
+/* Chooses the mechanism for each limit, and sets those that a process sets on itself.
+ *
+ * Never RLIMIT_AS: it counts address space, of which Node, the JVM and Go reserve gigabytes. */
+#pragma once
+
+#include "confine/cgroup.h"
+#include "plan/plan.h"
+
+#include <sched.h>
+
+struct limits {
+    bool watches_memory, watches_pids, watches_temp; /* left to the watchdog */
+    uint64_t process_rlimit;                         /* UNLIMITED if it is not used */
+    bool has_fixed_cpus;
+    cpu_set_t cpus;
+};
+
+/* Names the mechanisms as LIMIT=MECHANISM. */
+int limits_choose(struct limits *limits, const struct plan *plan, const struct cgroup *cgroup,
+                  unsigned helper_processes, struct strlist *mechanisms, struct strlist *warnings,
+                  struct error *error);
+/* Before the filter, which forbids some of this. */
+int limits_apply_early(const struct limits *limits, struct error *error);
+/* Last, since set-up needs descriptors and files of its own. */
+int limits_apply_late(const struct limits *limits, const struct policy *policy, struct error *error);

@@ -1,0 +1,104 @@
+#include "ns.h"
+
+#include "base/io.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/sched.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+pid_t ns_spawn(bool isolate, int cgroup)
+{
+    /* The network namespace is the slowest to make, so another process does that meanwhile. */
+    unsigned long flags =
+        isolate ? CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS : 0;
+    if (cgroup < 0) /* Docker forbids clone3. */
+        return (pid_t)syscall(SYS_clone, flags | SIGCHLD, 0L, 0L, 0L, 0L);
+    struct clone_args arguments = {
+        .flags = flags | CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (unsigned)cgroup};
+    return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+}
+
+static int write_map(const char *process, const char *file, unsigned inside, unsigned outside,
+                     struct error *error)
+{
+    char path[64], line[64];
+    snprintf(path, sizeof path, "/proc/%s/%s", process, file);
+    snprintf(line, sizeof line, "%u %u 1\n", inside, outside);
+    return write_file(AT_FDCWD, path, line) < 0 ? fail_errno(error, "cannot write %s", file) : 0;
+}
+
+static int write_maps(const char *process, struct id_map map, struct error *error)
+{
+    if (write_map(process, "uid_map", map.inside_uid, map.outside_uid, error) < 0)
+        return -1;
+    return write_map(process, "gid_map", map.inside_gid, map.outside_gid, error);
+}
+
+int ns_map_self(struct id_map map, struct error *error)
+{
+    if (write_file(AT_FDCWD, "/proc/self/setgroups", "deny") < 0)
+        return fail_errno(error, "cannot write setgroups");
+    return write_maps("self", map, error);
+}
+
+int ns_map_child(pid_t child, struct id_map map, struct error *error)
+{
+    char process[16];
+    snprintf(process, sizeof process, "%d", child);
+    return write_maps(process, map, error);
+}
+
+int ns_become(uid_t uid, gid_t gid, struct error *error)
+{
+    if (setgroups(0, NULL) < 0 || setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0)
+        return fail_errno(error, "cannot leave root's identity");
+    return 0;
+}
+
+static int exit_at_once(void *unused)
+{
+    (void)unused;
+    return 0;
+}
+
+int ns_open_mapping(struct id_map map, struct error *error)
+{
+    /* A zombie still has its user namespace, so the child has nothing to wait for. */
+    _Alignas(16) char stack[8192];
+    pid_t child = clone(exit_at_once, stack + sizeof stack,
+                        CLONE_NEWUSER | CLONE_VM | CLONE_FILES | CLONE_VFORK | SIGCHLD, NULL);
+    if (child < 0)
+        return fail_errno(error, "cannot make a user namespace");
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/ns/user", child);
+    int fd = -1;
+    if (ns_map_child(child, map, error) == 0 && (fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+        fail_errno(error, "cannot open a user namespace");
+    if (TEMP_FAILURE_RETRY(waitpid(child, NULL, 0)) < 0) {
+        close_fd(&fd);
+        return fail_errno(error, "cannot wait for a helper");
+    }
+    return fd;
+}
+
+int ns_create_network(struct error *error)
+{
+    if (unshare(CLONE_NEWNET) < 0)
+        return fail_errno(error, "cannot make a network namespace");
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    AUTO_CLOSE int handle = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0)
+        return fail_errno(error, "cannot bring the loopback up");
+    int fd = ioctl(handle, SIOCGSKNS);
+    return fd < 0 ? fail_errno(error, "cannot open the network namespace") : fd;
+}
