@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/sched.h>

@@ -1,10 +1,17 @@
-/* Delivers a result where the invocation wants it. Both return the exit status. */
+/* Delivers a result where the invocation wants it. */
 #pragma once
 
 #include "policy/invocation.h"
 #include "run/result.h"
 
+/* Checks --result and --result-fd before anything runs. */
+int report_prepare(const struct invocation *invocation, struct error *error);
+
+/* These return the exit status. */
 int report_result(const struct invocation *invocation, const struct result *result);
+/* The two halves of that: to --result and --result-fd, and then to the standard streams. */
+int report_to_files(const struct invocation *invocation, const struct result *result);
+int report_to_console(const struct invocation *invocation, const struct result *result);
 /* For a failure before anything ran. */
 int report_failure(const struct invocation *invocation, enum run_status status, const char *reason);
 /* Prints compact JSON as one line, or indented on a terminal. Returns -1 with errno. */

@@ -42,6 +42,20 @@ static char *usable_home(void)
     return is_shared ? NULL : TAKE(home.path);
 }
 
+char *plan_resolve_host_path(const struct policy *policy, const char *path, struct error *error)
+{
+    AUTO_FREE char *home = usable_home();
+    AUTO_FREE char *current = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    if (path[0] != '/' && !current) {
+        fail_errno(error, "cannot tell the current directory");
+        return NULL;
+    }
+    AUTO_FREE char *absolute = current ? path_join(current, path) : copy_string(path);
+    AUTO_RESOLVED struct resolved resolved = {0};
+    struct plan context = {.policy = *policy, .home = home};
+    return resolve_path(&context, absolute, &resolved, error) < 0 ? NULL : TAKE(resolved.path);
+}
+
 static int plan_files(struct plan *plan, struct error *error)
 {
     if (plan_system(plan, error) < 0 || plan_grants(plan, error) < 0)

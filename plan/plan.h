@@ -70,6 +70,10 @@ struct plan *plan_create_for(const struct policy *policy, struct approach approa
 struct plan *plan_share(struct plan *plan);
 void plan_release(struct plan *plan);
 
+/* The real path of a place on the host that sbxrun itself will write to. NULL if it does not exist,
+ * or if the way there has a symlink that a command under this policy could have planted. */
+char *plan_resolve_host_path(const struct policy *policy, const char *path, struct error *error);
+
 /* The entry that decides what is at `path` inside the sandbox, or NULL. */
 const struct mount *plan_mount_at(const struct plan *plan, const char *path);
 bool plan_has_namespaces(const struct plan *plan);

@@ -1,0 +1,189 @@
+/* The one place that polls, and only for a limit that the kernel will not enforce here. It looks more
+ * often the nearer the limit is, and less often the more a look costs. */
+#include "run/sandbox_private.h"
+
+#include "base/io.h"
+#include "run/measure.h"
+
+#include <unistd.h>
+
+#define SHORTEST_NAP_MS 10
+#define LONGEST_NAP_MS 250
+/* About the most that a few cores can fault in. */
+#define BYTES_PER_MS (4 << 20)
+/* The nap is at least this many times as long as the look. */
+#define NAP_PER_LOOK 60
+
+static void list_keepers(const struct sandbox *sandbox, struct pidlist *keepers)
+{
+    if (sandbox->interior.is_live)
+        process_children(sandbox->init, keepers);
+    else
+        pidlist_add(keepers, sandbox->init);
+}
+
+/* A shared limit is held against the job that has the most of it. */
+static void convict(const struct sandbox *sandbox, enum verdict verdict)
+{
+    AUTO_PIDLIST struct pidlist keepers = {0};
+    list_keepers(sandbox, &keepers);
+    pid_t worst = 0;
+    uint64_t most = 0;
+    for (size_t i = 0; i < keepers.count; i++) {
+        struct tree_usage usage = measure_in_detail(keepers.items[i], ROUGH);
+        uint64_t share = verdict == VERDICT_MEMORY ? measured_memory(&usage, 0) : usage.threads;
+        if (!worst || share > most) {
+            worst = keepers.items[i];
+            most = share;
+        }
+        /* Nobody knows whose files they are. */
+        if (verdict == VERDICT_TEMP)
+            (void)kill(keepers.items[i], VERDICT_SIGNAL(verdict));
+    }
+    if (worst)
+        (void)kill(worst, VERDICT_SIGNAL(verdict));
+}
+
+uint64_t watchdog_memory_in_files(const struct sandbox *sandbox)
+{
+    return measure_file_system(sandbox->watchdog.store) +
+           measure_system_v_memory(sandbox->watchdog.shared_memory);
+}
+
+/* Each check returns how long it can safely wait. */
+static uint64_t check_memory(struct sandbox *sandbox, struct tree_usage usage)
+{
+    uint64_t limit = sandbox->interior.plan->policy.memory, files = watchdog_memory_in_files(sandbox);
+    uint64_t used = measured_memory(&usage, files);
+    if (usage.processes > 1 && (used > limit || used > 2 * sandbox->watchdog.peak_memory)) {
+        usage = measure_in_detail(sandbox->init, PRECISE);
+        used = measured_memory(&usage, files);
+    } else if (usage.processes > 1) {
+        return (limit - used) / BYTES_PER_MS; /* a rough figure is no peak */
+    }
+    if (used > sandbox->watchdog.peak_memory)
+        sandbox->watchdog.peak_memory = used;
+    if (used <= limit)
+        return (limit - used) / BYTES_PER_MS;
+    convict(sandbox, VERDICT_MEMORY);
+    return LONGEST_NAP_MS;
+}
+
+static uint64_t check_temp(const struct sandbox *sandbox)
+{
+    const struct policy *policy = &sandbox->interior.plan->policy;
+    uint64_t limit = policy->tmp_size != UNLIMITED ? policy->tmp_size : policy->memory;
+    uint64_t used = measure_directory(sandbox->interior.scratch.lock);
+    if (used <= limit)
+        return (limit - used) / BYTES_PER_MS;
+    convict(sandbox, policy->tmp_size != UNLIMITED ? VERDICT_TEMP : VERDICT_MEMORY);
+    return LONGEST_NAP_MS;
+}
+
+/* Each job has the whole allowance, since a live sandbox would otherwise be used up for good. */
+static uint64_t check_cpu_time(const struct sandbox *sandbox)
+{
+    uint64_t limit = sandbox->interior.plan->policy.cpu_time_ms, least_left = limit;
+    AUTO_PIDLIST struct pidlist keepers = {0};
+    list_keepers(sandbox, &keepers);
+    for (size_t i = 0; i < keepers.count; i++) {
+        uint64_t used = sandbox->interior.is_live ? 0 : cgroup_cpu_ms(&sandbox->interior.cgroup);
+        used = used ?: measure_in_detail(keepers.items[i], NO_MEMORY).cpu_ms;
+        if (used >= limit)
+            (void)kill(keepers.items[i], VERDICT_SIGNAL(VERDICT_CPU_TIME));
+        else if (limit - used < least_left)
+            least_left = limit - used;
+    }
+    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    return least_left / (uint64_t)(cpus > 0 ? cpus : 1);
+}
+
+/* An rlimit holds by itself; then this only notices it, for the warning. */
+static bool counts_processes(const struct sandbox *sandbox)
+{
+    const struct interior *interior = &sandbox->interior;
+    return interior->limits.watches_pids || (interior->limits.process_rlimit != UNLIMITED &&
+                                             interior->plan->policy.pids != POLICY_DEFAULT_PIDS);
+}
+
+static uint64_t check_processes(const struct sandbox *sandbox, struct tree_usage usage)
+{
+    uint64_t limit = sandbox->interior.plan->policy.pids + (sandbox->interior.is_live ? 3 : 0);
+    if (sandbox->interior.limits.watches_pids && usage.threads > limit)
+        convict(sandbox, VERDICT_PROCESSES);
+    else if (usage.threads >= limit && limit > 1)
+        convict(sandbox, VERDICT_AT_PROCESS_LIMIT);
+    return usage.threads < limit ? limit - usage.threads : 0;
+}
+
+static void shorten(uint64_t *nap, uint64_t most)
+{
+    *nap = most < *nap ? most : *nap;
+}
+
+static void look(void *owner)
+{
+    struct sandbox *sandbox = owner;
+    const struct limits *limits = &sandbox->interior.limits;
+    uint64_t began_us = now_us(), nap = LONGEST_NAP_MS;
+    struct tree_usage usage = {0};
+    if (limits->watches_memory || counts_processes(sandbox))
+        usage = measure_in_detail(sandbox->init, limits->watches_memory ? ROUGH : NO_MEMORY);
+    if (limits->watches_memory)
+        shorten(&nap, check_memory(sandbox, usage));
+    if (counts_processes(sandbox))
+        shorten(&nap, check_processes(sandbox, usage));
+    if (limits->watches_temp)
+        shorten(&nap, check_temp(sandbox));
+    if (sandbox->interior.plan->policy.cpu_time_ms != UNLIMITED)
+        shorten(&nap, check_cpu_time(sandbox));
+    uint64_t floor = (now_us() - began_us) * NAP_PER_LOOK / 1000;
+    shorten(&floor, LONGEST_NAP_MS / 5);
+    floor = floor < SHORTEST_NAP_MS ? SHORTEST_NAP_MS : floor;
+    timer_start(&sandbox->watchdog.timer, sandbox->loop, nap < floor ? floor : nap, look, sandbox);
+}
+
+/* The kernel kills one process. The rest of its job should not run on without it. */
+static void on_memory_alarm(void *owner, short events)
+{
+    (void)events;
+    struct sandbox *sandbox = owner;
+    int fd = sandbox->watchdog.memory_alarm.fd;
+    char text[1024] = "";
+    bool is_v2 = sandbox->interior.cgroup.version == 2;
+    if ((is_v2 ? pread(fd, text, sizeof text - 1, 0) : read(fd, text, sizeof(uint64_t))) < 0)
+        watch_close(&sandbox->watchdog.memory_alarm);
+    else if (!is_v2 || labelled_number(text, "\noom_kill "))
+        convict(sandbox, VERDICT_MEMORY);
+}
+
+int watchdog_start(struct sandbox *sandbox, struct error *error)
+{
+    const struct interior *interior = &sandbox->interior;
+    if (interior->cgroup.controls[CONTROL_MEMORY] && !interior->is_live) {
+        short events = 0;
+        int alarm = cgroup_open_memory_alarm(&interior->cgroup, &events);
+        if (alarm < 0)
+            return fail_errno(error, "cannot watch the cgroup's memory");
+        watch_start(&sandbox->watchdog.memory_alarm, sandbox->loop, alarm, events, on_memory_alarm,
+                    sandbox);
+    }
+    if (interior->limits.watches_memory || interior->limits.watches_temp ||
+        counts_processes(sandbox) || interior->plan->policy.cpu_time_ms != UNLIMITED)
+        timer_start(&sandbox->watchdog.timer, sandbox->loop, SHORTEST_NAP_MS, look, sandbox);
+    return 0;
+}
+
+void watchdog_equip(struct sandbox *sandbox, struct message *ready)
+{
+    sandbox->watchdog.store = take_fd(&ready->fds[0]);
+    sandbox->watchdog.shared_memory = take_fd(&ready->fds[1]);
+}
+
+void watchdog_stop(struct sandbox *sandbox)
+{
+    timer_stop(&sandbox->watchdog.timer);
+    watch_close(&sandbox->watchdog.memory_alarm);
+    close_fd(&sandbox->watchdog.store);
+    close_fd(&sandbox->watchdog.shared_memory);
+}
