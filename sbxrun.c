@@ -1,0 +1,74 @@
+/* Reads the command line and hands it to a mode. docs/architecture.md follows a run from here. */
+#include "base/io.h"
+#include "base/memory.h"
+#include "modes/modes.h"
+#include "modes/report.h"
+#include "pty.h"
+#include "run/interior.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+static int run_or_snippet(const struct invocation *invocation)
+{
+    return invocation->lang ? mode_snippet(invocation) : mode_run(invocation);
+}
+
+static int (*const modes[])(const struct invocation *) = {
+    [MODE_RUN] = run_or_snippet,
+    [MODE_HELP] = mode_help,
+    [MODE_VERSION] = mode_version,
+    [MODE_PRINT_POLICY] = mode_print_policy,
+    [MODE_PRINT_SCHEMA] = mode_print_schema,
+    [MODE_COMPLETIONS] = mode_completions,
+    [MODE_CHECK] = mode_check,
+    [MODE_CALL] = mode_call,
+};
+
+static void answer_out_of_memory(void)
+{
+    static const char result[] =
+        "{\"version\":1,\"success\":false,\"status\":\"setup_failed\",\"exit_code\":125,"
+        "\"signal\":null,\"timed_out\":false,\"duration_ms\":0,\"stdout\":\"\",\"stderr\":\"\","
+        "\"error\":\"sbxrun ran out of memory (lower --max-output)\",\"output\":{\"stdout_bytes\":0,"
+        "\"stderr_bytes\":0,\"truncated\":false,\"lossy\":false,\"encoding\":\"utf-8\"},"
+        "\"usage\":{\"cpu_ms\":0,\"peak_memory_bytes\":0},\"enforced\":{\"backend\":null,"
+        "\"layers\":[],\"limits\":{}},\"denials\":[],\"warnings\":[]}\n";
+    terminal_restore();
+    (void)write_all(STDOUT_FILENO, result, sizeof result - 1);
+}
+
+/* Undoes what a caller may have left behind. With a standard stream closed, the next descriptor to
+ * be opened would be taken for it. */
+static int settle_process(struct error *error)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return fail_errno(error, "cannot open /dev/null");
+    if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGXFSZ, SIG_IGN) == SIG_ERR ||
+        signal(SIGCHLD, SIG_DFL) == SIG_ERR)
+        return fail_errno(error, "cannot set up signals");
+    if (getuid() != geteuid() || getgid() != getegid())
+        return fail(error, "sbxrun must not be setuid or setgid (remove the bit)");
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    memory_on_exhaustion(answer_out_of_memory);
+    init_know_arguments(argv);
+    struct error error;
+    struct invocation invocation = {.result_fd = -1};
+    int status;
+    if (settle_process(&error) < 0)
+        status = report_failure(&invocation, STATUS_SETUP_FAILED, error.text);
+    else if (invocation_parse(&invocation, argv, &error) < 0 ||
+             report_prepare(&invocation, &error) < 0)
+        status = report_failure(&invocation, STATUS_INVALID_POLICY, error.text);
+    else
+        status = modes[invocation.mode](&invocation);
+    invocation_free(&invocation);
+    return status;
+}
