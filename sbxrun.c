@@ -23,7 +23,6 @@ static int (*const modes[])(const struct invocation *) = {
     [MODE_PRINT_SCHEMA] = mode_print_schema,
     [MODE_COMPLETIONS] = mode_completions,
     [MODE_CHECK] = mode_check,
-    [MODE_CALL] = mode_call,
 };
 
 static void answer_out_of_memory(void)
@@ -31,7 +30,8 @@ static void answer_out_of_memory(void)
     static const char result[] =
         "{\"version\":1,\"success\":false,\"status\":\"setup_failed\",\"exit_code\":125,"
         "\"signal\":null,\"timed_out\":false,\"duration_ms\":0,\"stdout\":\"\",\"stderr\":\"\","
-        "\"error\":\"sbxrun ran out of memory (lower --max-output)\",\"output\":{\"stdout_bytes\":0,"
+        "\"error\":\"sbxrun ran out of memory (lower "
+        "--max-output)\",\"output\":{\"stdout_bytes\":0,"
         "\"stderr_bytes\":0,\"truncated\":false,\"lossy\":false,\"encoding\":\"utf-8\"},"
         "\"usage\":{\"cpu_ms\":0,\"peak_memory_bytes\":0},\"enforced\":{\"backend\":null,"
         "\"layers\":[],\"limits\":{}},\"denials\":[],\"warnings\":[]}\n";

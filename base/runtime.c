@@ -32,7 +32,8 @@ static void remove_abandoned(int parent)
     }
 }
 
-/* Another run's sweep may take a new directory before it is locked. Returns 0 then, to try again. */
+/* Another run's sweep may take a new directory before it is locked. Returns 0 then, to try again.
+ */
 static int create_locked(struct scratch *scratch, const char *parent)
 {
     AUTO_FREE char *path = path_join(parent, "run-XXXXXX");

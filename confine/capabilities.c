@@ -63,8 +63,8 @@ int capabilities_drop(uint64_t keep, struct error *error)
         return fail_errno(error, "cannot stop uid 0 from regaining capabilities");
     capng_type_t sets =
         CAPNG_EFFECTIVE | CAPNG_PERMITTED | CAPNG_INHERITABLE | CAPNG_BOUNDING_SET | CAPNG_AMBIENT;
-    capng_select_t selection =
-        CAPNG_SELECT_CAPS | (can_bound ? CAPNG_SELECT_BOUNDS : 0) | (keep ? CAPNG_SELECT_AMBIENT : 0);
+    capng_select_t selection = CAPNG_SELECT_CAPS | (can_bound ? CAPNG_SELECT_BOUNDS : 0) |
+                               (keep ? CAPNG_SELECT_AMBIENT : 0);
     if (apply(keep, sets, selection, error) < 0)
         return -1;
     return can_bound ? verify_bounding_set(keep, error) : 0;

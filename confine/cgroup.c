@@ -99,7 +99,8 @@ static int create_v1(struct cgroup *cgroup, const char *given, const char *membe
         /* Controllers that are mounted together share a cgroup, and the first one has it. */
         if (!parent || strlist_has(&used, parent) || make_directory(cgroup, i, parent) < 0)
             continue;
-        cgroup->controls[i] = faccessat(directory_of(cgroup, i), controllers[i].v1_file, F_OK, 0) == 0;
+        cgroup->controls[i] =
+            faccessat(directory_of(cgroup, i), controllers[i].v1_file, F_OK, 0) == 0;
         if (cgroup->controls[i]) {
             strlist_add(&used, parent);
         } else {
@@ -180,10 +181,10 @@ int cgroup_create(struct cgroup *cgroup, const struct policy *policy, unsigned h
 {
     reset(cgroup);
     /* The default number of processes is a backstop, and not worth the cost of a cgroup. */
-    const bool wanted[CONTROLLERS] = {
-        policy->memory != UNLIMITED, policy->millicpus != UNLIMITED,
-        policy->pids != UNLIMITED && (policy->pids != POLICY_DEFAULT_PIDS || policy->cgroup),
-        policy->cpu_time_ms != UNLIMITED || policy->cgroup};
+    const bool wanted[CONTROLLERS] = {policy->memory != UNLIMITED, policy->millicpus != UNLIMITED,
+                                      policy->pids != UNLIMITED &&
+                                          (policy->pids != POLICY_DEFAULT_PIDS || policy->cgroup),
+                                      policy->cpu_time_ms != UNLIMITED || policy->cgroup};
     if (!memchr(wanted, true, sizeof wanted))
         return 0;
     if (create_somewhere(cgroup, policy->cgroup, wanted) == 0 &&

@@ -37,7 +37,8 @@ char *cgroup_own_directory(const char *membership, const char *controller)
             continue;
         AUTO_FREE char *directory = format_string(MOUNT_POINT "/%s%s", names, path);
         AUTO_FREE char *processes = path_join(directory, "cgroup.procs");
-        return access(processes, W_OK) == 0 && access(directory, W_OK) == 0 ? TAKE(directory) : NULL;
+        return access(processes, W_OK) == 0 && access(directory, W_OK) == 0 ? TAKE(directory)
+                                                                            : NULL;
     }
     return NULL;
 }

@@ -26,7 +26,8 @@ enum {
     RESOLVE_UNIX = 1 << 16, /* ABI 9 */
 
     READ = READ_FILE | READ_DIR,
-    WRITE = (ALL_OF_ABI_1 & ~(EXECUTE | READ | MAKE_CHAR | MAKE_BLOCK)) | REFER | TRUNCATE | IOCTL_DEV,
+    WRITE =
+        (ALL_OF_ABI_1 & ~(EXECUTE | READ | MAKE_CHAR | MAKE_BLOCK)) | REFER | TRUNCATE | IOCTL_DEV,
     FILE_RIGHTS = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV | RESOLVE_UNIX,
 };
 enum { SCOPE_ABSTRACT_SOCKETS = 1 << 0, SCOPE_SIGNALS = 1 << 1 }; /* ABI 6 */
@@ -83,7 +84,8 @@ static int allow(const struct ruleset *ruleset, const char *path, mode_t mode, u
     return 0;
 }
 
-/* Landlock has no rule that denies. A tree with a hole in it is granted as what is around the hole. */
+/* Landlock has no rule that denies. A tree with a hole in it is granted as what is around the hole.
+ */
 static int allow_except(const struct ruleset *ruleset, const char *path, mode_t mode,
                         uint64_t rights, const struct strlist *holes)
 {
@@ -137,7 +139,8 @@ static int allow_host_tree(const struct ruleset *ruleset, const struct landlock_
     uint64_t apart = (holes.count ? READ_DIR : 0) | (request->denied_programs->count ? EXECUTE : 0);
     if (allow_except(ruleset, mount->dest, mount->mode, rights & ~apart, &holes) < 0)
         return -1;
-    if ((apart & READ_DIR) && allow_except(ruleset, mount->dest, mount->mode, READ_DIR, &unlisted) < 0)
+    if ((apart & READ_DIR) &&
+        allow_except(ruleset, mount->dest, mount->mode, READ_DIR, &unlisted) < 0)
         return -1;
     if (!(apart & rights & EXECUTE))
         return 0;
@@ -158,7 +161,8 @@ static int allow_host_paths(const struct ruleset *ruleset, const struct landlock
     return allow(ruleset, request->private_directory, S_IFDIR, rights);
 }
 
-/* Sockets made inside the domain need no rule. One of the host's must be granted by its own name. */
+/* Sockets made inside the domain need no rule. One of the host's must be granted by its own name.
+ */
 static int allow_named_sockets(const struct ruleset *ruleset, const struct plan *plan)
 {
     for (size_t i = 0; i < plan->mount_count; i++) {

@@ -1,5 +1,6 @@
-/* Landlock. Beside mounts it is a second lock on the same doors, and the only one on some: inherited
- * descriptors, the host's sockets, exec. Without namespaces it is the confinement of files. */
+/* Landlock. Beside mounts it is a second lock on the same doors, and the only one on some:
+ * inherited descriptors, the host's sockets, exec. Without namespaces it is the confinement of
+ * files. */
 #pragma once
 
 #include "plan/plan.h"

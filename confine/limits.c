@@ -81,8 +81,9 @@ int limits_choose(struct limits *limits, const struct plan *plan, const struct c
         strlist_set(mechanisms, "cpu_time", "watchdog");
     if (policy->pids != UNLIMITED)
         strlist_set(mechanisms, "pids",
-                    cgroup->controls[CONTROL_PIDS] ? by_cgroup
-                                                   : choose_for_pids(limits, plan, helper_processes));
+                    cgroup->controls[CONTROL_PIDS]
+                        ? by_cgroup
+                        : choose_for_pids(limits, plan, helper_processes));
     limits->watches_temp = !plan_has_namespaces(plan) &&
                            (policy->tmp_size != UNLIMITED || policy->memory != UNLIMITED);
     if (policy->tmp_size != UNLIMITED)

@@ -22,4 +22,5 @@ int limits_choose(struct limits *limits, const struct plan *plan, const struct c
 /* Before the filter, which forbids some of this. */
 int limits_apply_early(const struct limits *limits, struct error *error);
 /* Last, since set-up needs descriptors and files of its own. */
-int limits_apply_late(const struct limits *limits, const struct policy *policy, struct error *error);
+int limits_apply_late(const struct limits *limits, const struct policy *policy,
+                      struct error *error);

@@ -111,7 +111,8 @@ static int64_t report_blocked(const struct call *call, int code)
         return call_deny(call, DENIED_SYSCALL, name, "remove it from --deny-syscall", code);
     if (syscall_is_probe(name))
         return -code;
-    if (!policy->seccomp && strcmp(name, "socket") == 0 && (family == AF_INET || family == AF_INET6))
+    if (!policy->seccomp && strcmp(name, "socket") == 0 &&
+        (family == AF_INET || family == AF_INET6))
         return call_deny(call, DENIED_NETWORK, "an IP socket", "--net host", EACCES);
     /* A call that the preset allows was blocked for its arguments. */
     bool is_guard = syscall_is_dangerous(name) || strcmp(name, "unshare") == 0 ||
@@ -138,8 +139,11 @@ void mediate_next(const struct mediator *mediator)
         return;
     char number[16];
     snprintf(number, sizeof number, "%d", request.data.nr);
-    struct call call = {mediator, request.id, (pid_t)request.pid,
-                        filter_syscall_name(request.data.nr) ?: number, {0}};
+    struct call call = {mediator,
+                        request.id,
+                        (pid_t)request.pid,
+                        filter_syscall_name(request.data.nr) ?: number,
+                        {0}};
     memcpy(call.arguments, request.data.args, sizeof call.arguments);
     uint32_t action = filter_run(&mediator->plan->filter, &request.data);
     bool is_known = filter_syscall_name(request.data.nr);

@@ -1,9 +1,9 @@
-/* Answers the system calls that the filter hands to the keeper: those to report as denied, and those
- * that are safe only with the right arguments.
+/* Answers the system calls that the filter hands to the keeper: those to report as denied, and
+ * those that are safe only with the right arguments.
  *
- * A call is let through only on the strength of its registers. Memory and descriptors can be swapped
- * by another thread after the check, so where they matter the keeper makes the call itself, on its
- * own copy of them. */
+ * A call is let through only on the strength of its registers. Memory and descriptors can be
+ * swapped by another thread after the check, so where they matter the keeper makes the call itself,
+ * on its own copy of them. */
 #pragma once
 
 #include "plan/plan.h"

@@ -34,7 +34,8 @@ static bool is_own_group(pid_t group)
 /* As kill() reads it: 0 is the caller or its group, and below -1 is a group. */
 static int64_t allow_if_own(pid_t id)
 {
-    if (id == 0 || (id > 0 && is_own_process(id)) || (id < -1 && id != INT32_MIN && is_own_group(-id)))
+    if (id == 0 || (id > 0 && is_own_process(id)) ||
+        (id < -1 && id != INT32_MIN && is_own_group(-id)))
         return CALL_PROCEEDS;
     bool exists = id == -1 || (id < 0 && id == INT32_MIN) || getpgid(id < 0 ? -id : id) >= 0;
     return exists ? -EPERM : -ESRCH;

@@ -1,5 +1,5 @@
-/* Connections. Before Landlock ABI 9 nothing else stops one to a Unix socket of the host's, not even
- * a read-only mount, so there the keeper makes every connection itself. */
+/* Connections. Before Landlock ABI 9 nothing else stops one to a Unix socket of the host's, not
+ * even a read-only mount, so there the keeper makes every connection itself. */
 #include "confine/mediate_call.h"
 
 #include "base/io.h"
@@ -49,7 +49,8 @@ static int replace_socket(const struct call *call, int number, int family)
     char path[64], protocol[32] = "";
     AUTO_BUFFER struct buffer info = {0};
     snprintf(path, sizeof path, "fdinfo/%d", number);
-    const char *field = process_read(call->thread, path, &info) < 0 ? NULL : strstr(info.data, "flags:");
+    const char *field =
+        process_read(call->thread, path, &info) < 0 ? NULL : strstr(info.data, "flags:");
     snprintf(path, sizeof path, "/proc/%d/fd/%d", call->thread, number);
     if (!field || getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) < 0)
         return -ENOTSOCK;
@@ -87,7 +88,8 @@ static bool may_connect(const struct call *call, int file)
         return mount;
     struct statx status;
     const struct timespec *born = &call->mediator->born;
-    if (statx(file, "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 || !(status.stx_mask & STATX_BTIME))
+    if (statx(file, "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 ||
+        !(status.stx_mask & STATX_BTIME))
         return false;
     return status.stx_btime.tv_sec > born->tv_sec ||
            (status.stx_btime.tv_sec == born->tv_sec && status.stx_btime.tv_nsec > born->tv_nsec);
@@ -136,7 +138,8 @@ int64_t mediate_connect(const struct call *call)
     int status = call_read(call, call->arguments[1], address.bytes, address.length);
     if (status == 0 && address.any.sa_family == AF_UNIX)
         status = pin_local_address(call, &address, &file);
-    if (status < 0 || (status = borrow_socket(call, (int)call->arguments[0], address.any.sa_family)) < 0)
+    if (status < 0 ||
+        (status = borrow_socket(call, (int)call->arguments[0], address.any.sa_family)) < 0)
         return status;
     AUTO_CLOSE int fd = status;
     int flags = fcntl(fd, F_GETFL);

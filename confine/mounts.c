@@ -52,7 +52,8 @@ int root_begin(struct root *root, const struct plan *plan, struct error *error)
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno(error, "cannot change mounts");
     /* The kernel only gives a fresh /proc while it can see a whole old one. */
-    root->proc = make_file_system("proc", NULL, NULL, INERT | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY);
+    root->proc =
+        make_file_system("proc", NULL, NULL, INERT | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY);
     if (root->proc < 0)
         return fail_errno(error, "cannot mount a fresh /proc");
 
@@ -77,9 +78,9 @@ int mount_open_tree(const struct mount *mount, int mapping, struct error *error)
                      (mount->writable && path_is_within(mount->source, "/dev") &&
                       !path_is_within(mount->source, "/dev/shm"));
     /* A device is written to through a read-only mount as well; its mode and owner are not. */
-    struct mount_attr attributes = {
-        .attr_set = (is_device ? MOUNT_ATTR_NOSUID : INERT) |
-                    (is_device || !mount->writable ? MOUNT_ATTR_RDONLY : 0)};
+    struct mount_attr attributes = {.attr_set =
+                                        (is_device ? MOUNT_ATTR_NOSUID : INERT) |
+                                        (is_device || !mount->writable ? MOUNT_ATTR_RDONLY : 0)};
     if (mapping >= 0) {
         attributes.attr_set |= MOUNT_ATTR_IDMAP;
         attributes.userns_fd = (unsigned)mapping;

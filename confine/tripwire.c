@@ -80,7 +80,8 @@ static bool are_equal(const struct snapshot *a, const struct snapshot *b)
     for (; a && b; a = a->next, b = b->next)
         if (strcmp(a->name, b->name) != 0 || a->mode != b->mode ||
             a->contents.length != b->contents.length ||
-            memcmp(buffer_string(&a->contents), buffer_string(&b->contents), a->contents.length) != 0 ||
+            memcmp(buffer_string(&a->contents), buffer_string(&b->contents), a->contents.length) !=
+                0 ||
             !are_equal(a->child, b->child))
             return false;
     return a == b;
@@ -95,9 +96,9 @@ static int recreate(int parent, const struct snapshot *snapshot)
         return 0;
     if (is_directory && mkdirat(parent, snapshot->name, 0700) < 0)
         return -1;
-    AUTO_CLOSE int fd = is_directory
-                            ? open_beneath(parent, snapshot->name, O_RDONLY | O_DIRECTORY, 0)
-                            : open_beneath(parent, snapshot->name, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    AUTO_CLOSE int fd =
+        is_directory ? open_beneath(parent, snapshot->name, O_RDONLY | O_DIRECTORY, 0)
+                     : open_beneath(parent, snapshot->name, O_WRONLY | O_CREAT | O_EXCL, 0600);
     if (fd < 0 || write_all(fd, snapshot->contents.data, snapshot->contents.length) < 0)
         return -1;
     for (const struct snapshot *child = snapshot->child; child; child = child->next)

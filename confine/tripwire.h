@@ -1,6 +1,6 @@
 /* Watches the files that git would run on the host, where no mount can protect them: those that do
- * not exist yet, and all of them without namespaces. What a command has put there is set aside under
- * another name, so nothing is lost, and what was there before is put back. */
+ * not exist yet, and all of them without namespaces. What a command has put there is set aside
+ * under another name, so nothing is lost, and what was there before is put back. */
 #pragma once
 
 #include "base/strlist.h"

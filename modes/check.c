@@ -85,7 +85,8 @@ static void check_namespaces(struct report *report)
     policy_init(&policy, PRESET_BASIC);
     policy.backend = BACKEND_NAMESPACES;
     struct result plain = try_policy(&policy);
-    add_feature(report, "user_namespaces", result_succeeded(&plain), plain.error, fix_for_namespaces());
+    add_feature(report, "user_namespaces", result_succeeded(&plain), plain.error,
+                fix_for_namespaces());
     result_free(&plain);
 
     struct error error;
@@ -123,7 +124,8 @@ static void check_landlock(struct report *report)
 {
     int abi = host_landlock_abi();
     AUTO_FREE char *detail = abi ? format_string("ABI %d", abi) : NULL;
-    add_feature(report, "landlock", abi > 0, detail, "boot Linux 5.13 or later with landlock in lsm=");
+    add_feature(report, "landlock", abi > 0, detail,
+                "boot Linux 5.13 or later with landlock in lsm=");
 }
 
 static void put_json(struct buffer *out, const struct report *report, const struct policy *policy)
@@ -145,7 +147,8 @@ static void put_json(struct buffer *out, const struct report *report, const stru
                   is_healthy && (policy->net == NET_HOST || policy->allow_host.count));
     json_put_bool(out, "filesystem_available", is_healthy);
     json_begin_object(out, "features");
-    for (const struct feature *it = report->features; it < report->features + report->feature_count; it++) {
+    for (const struct feature *it = report->features; it < report->features + report->feature_count;
+         it++) {
         json_begin_object(out, it->name);
         json_put_bool(out, "available", it->is_available);
         json_put_string(out, "detail", it->detail);
@@ -162,8 +165,10 @@ static void add_text(struct buffer *out, const struct report *report)
     if (result_succeeded(&report->trial))
         buffer_printf(out, "healthy, with the %s backend\n", report->trial.backend);
     else
-        buffer_printf(out, "not healthy: %s\n", report->trial.error ?: "`true` failed in the sandbox");
-    for (const struct feature *it = report->features; it < report->features + report->feature_count; it++) {
+        buffer_printf(out, "not healthy: %s\n",
+                      report->trial.error ?: "`true` failed in the sandbox");
+    for (const struct feature *it = report->features; it < report->features + report->feature_count;
+         it++) {
         buffer_printf(out, "%-16s %s%s%s\n", it->name, it->is_available ? "yes" : "no",
                       it->detail ? ": " : "", it->detail ?: "");
         if (it->fix)

@@ -17,7 +17,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Where --result goes. It is settled before the command runs, since that can change what is there. */
+/* Where --result goes. It is settled before the command runs, since that can change what is there.
+ */
 static struct {
     bool is_prepared;
     char *directory; /* for a regular file */
@@ -28,8 +29,8 @@ static int prepare_file(const struct invocation *invocation, struct error *error
 {
     const char *path = invocation->result_path;
     struct stat status = {0};
-    if ((starts_with(path, "/dev/") && !starts_with(path, "/dev/shm/")) || starts_with(path, "/proc/") ||
-        (lstat(path, &status) == 0 && S_ISFIFO(status.st_mode))) {
+    if ((starts_with(path, "/dev/") && !starts_with(path, "/dev/shm/")) ||
+        starts_with(path, "/proc/") || (lstat(path, &status) == 0 && S_ISFIFO(status.st_mode))) {
         /* A command could have left a pipe there that nobody reads. */
         destination.stream = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
         return destination.stream < 0 ? fail_errno(error, "cannot open it") : 0;
@@ -58,7 +59,8 @@ int report_prepare(const struct invocation *invocation, struct error *error)
     return 0;
 }
 
-/* By renaming, so that a reader sees all or nothing, and a link left at the name is only replaced. */
+/* By renaming, so that a reader sees all or nothing, and a link left at the name is only replaced.
+ */
 static int replace_file(const char *name, const struct buffer *text)
 {
     unsigned random;
@@ -93,7 +95,8 @@ static int undelivered(void)
     return EXIT_OWN_FAILURE;
 }
 
-static void put_result(struct buffer *out, const char *event, const struct result *result, bool base64)
+static void put_result(struct buffer *out, const char *event, const struct result *result,
+                       bool base64)
 {
     json_begin_object(out, NULL);
     if (event)
@@ -116,7 +119,8 @@ int report_to_files(const struct invocation *invocation, const struct result *re
     if ((destination.directory && replace_file(path_name(invocation->result_path), &line) < 0) ||
         (destination.stream >= 0 && write_all(destination.stream, line.data, line.length) < 0))
         status = undelivered();
-    if (invocation->result_fd >= 0 && write_all(invocation->result_fd, line.data, line.length) < 0 &&
+    if (invocation->result_fd >= 0 &&
+        write_all(invocation->result_fd, line.data, line.length) < 0 &&
         result->status != STATUS_INVALID_POLICY)
         status = undelivered();
     return status;
@@ -141,7 +145,8 @@ static void remark(const struct invocation *invocation, const struct result *res
     bool never_ran = result->status >= STATUS_NOT_FOUND;
     bool is_for_person = isatty(STDERR_FILENO);
     for (size_t i = 0; is_for_person && i < result->denial_count; i++) {
-        AUTO_FREE char *text = format_string("%s (%s)", result->denials[i].what, result->denials[i].hint);
+        AUTO_FREE char *text =
+            format_string("%s (%s)", result->denials[i].what, result->denials[i].hint);
         complain("denied: ", text);
     }
     STRLIST_EACH (warning, &result->warnings)

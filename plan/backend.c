@@ -35,21 +35,25 @@ static const char *first_unenforceable(const struct plan *plan)
 static const struct mount *writable_above(const struct plan *plan, const struct mount *inner)
 {
     for (const struct mount *outer = plan->mounts; outer < inner; outer++)
-        if (outer->kind == MOUNT_BIND && outer->writable && path_is_within(inner->dest, outer->dest))
+        if (outer->kind == MOUNT_BIND && outer->writable &&
+            path_is_within(inner->dest, outer->dest))
             return outer;
     return NULL;
 }
 
-/* Landlock only adds rights on the way down a tree, so nothing can be taken out of a writable one. */
+/* Landlock only adds rights on the way down a tree, so nothing can be taken out of a writable one.
+ */
 static int check_nested_rules(struct plan *plan, struct error *error)
 {
     for (size_t i = 0; i < plan->mount_count; i++) {
         const struct mount *inner = &plan->mounts[i];
-        bool restricts = inner->kind == MOUNT_HIDE || (inner->kind == MOUNT_BIND && !inner->writable);
+        bool restricts =
+            inner->kind == MOUNT_HIDE || (inner->kind == MOUNT_BIND && !inner->writable);
         const struct mount *outer = restricts ? writable_above(plan, inner) : NULL;
         if (outer && inner->origin == ORIGIN_GUARD)
-            strlist_printf(&plan->warnings, "the landlock backend cannot hide %s inside writable %s",
-                           inner->dest, outer->dest);
+            strlist_printf(&plan->warnings,
+                           "the landlock backend cannot hide %s inside writable %s", inner->dest,
+                           outer->dest);
         else if (outer && inner->origin >= ORIGIN_WORKDIR)
             return fail(error,
                         "the landlock backend cannot %s %s inside writable %s (grant the writable "
@@ -91,7 +95,8 @@ int plan_check_backend(struct plan *plan, struct error *error)
     enum backend backend = plan->approach.backend;
     const char *request = backend == BACKEND_NAMESPACES ? NULL : first_unenforceable(plan);
     if (request)
-        return fail(error, "the %s backend cannot enforce %s (drop it, or use --backend namespaces)",
+        return fail(error,
+                    "the %s backend cannot enforce %s (drop it, or use --backend namespaces)",
                     backend_name(backend), request);
     if (backend == BACKEND_NONE)
         return warn_unconfined(plan);

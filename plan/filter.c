@@ -54,7 +54,8 @@ static int compile(struct filter *filter, const struct policy *policy, struct er
     filter->length = code.length / sizeof(struct sock_filter);
     filter->program = (struct sock_filter *)buffer_take(&code);
     if (filter->length > BPF_MAXINSNS - 16)
-        return fail(error, "the filter has %zu instructions, and the kernel takes %d (use fewer rules)",
+        return fail(error,
+                    "the filter has %zu instructions, and the kernel takes %d (use fewer rules)",
                     filter->length, BPF_MAXINSNS - 16);
     return 0;
 }

@@ -2,9 +2,9 @@
  *
  * It is kept in a form that says more than the kernel's. Besides the usual actions it returns:
  *   ERRNO | FILTER_REPORTED | e   fail with e, and report a denial;
- *   TRACE | e                     ask the keeper; where that is impossible fail with e, or go on if 0.
- * On loading both become a notification (confine/seccomp.c), and the keeper runs this form on the
- * call to learn why it was woken. */
+ *   TRACE | e                     ask the keeper; where that is impossible fail with e, or go on if
+ * 0. On loading both become a notification (confine/seccomp.c), and the keeper runs this form on
+ * the call to learn why it was woken. */
 #pragma once
 
 #include "policy.h"

@@ -38,9 +38,10 @@ static int read_action(const struct json *object, const char *key, const char *e
     else if (is_among(name, "SCMP_ACT_KILL SCMP_ACT_KILL_THREAD SCMP_ACT_KILL_PROCESS"))
         *action = SCMP_ACT_KILL_PROCESS;
     else
-        return fail(error,
-                    "line %u: \"%s\" must be SCMP_ACT_ALLOW, _LOG, _ERRNO, _TRAP or _KILL, not \"%s\"",
-                    object->line, key, name);
+        return fail(
+            error,
+            "line %u: \"%s\" must be SCMP_ACT_ALLOW, _LOG, _ERRNO, _TRAP or _KILL, not \"%s\"",
+            object->line, key, name);
     return 0;
 }
 
@@ -58,11 +59,13 @@ static bool read_unsigned(const struct json *value, uint64_t *number)
 static int read_condition(const struct json *argument, struct scmp_arg_cmp *condition,
                           struct error *error)
 {
-    static const char *const operators[] = {
-        [SCMP_CMP_NE] = "SCMP_CMP_NE", [SCMP_CMP_LT] = "SCMP_CMP_LT",
-        [SCMP_CMP_LE] = "SCMP_CMP_LE", [SCMP_CMP_EQ] = "SCMP_CMP_EQ",
-        [SCMP_CMP_GE] = "SCMP_CMP_GE", [SCMP_CMP_GT] = "SCMP_CMP_GT",
-        [SCMP_CMP_MASKED_EQ] = "SCMP_CMP_MASKED_EQ"};
+    static const char *const operators[] = {[SCMP_CMP_NE] = "SCMP_CMP_NE",
+                                            [SCMP_CMP_LT] = "SCMP_CMP_LT",
+                                            [SCMP_CMP_LE] = "SCMP_CMP_LE",
+                                            [SCMP_CMP_EQ] = "SCMP_CMP_EQ",
+                                            [SCMP_CMP_GE] = "SCMP_CMP_GE",
+                                            [SCMP_CMP_GT] = "SCMP_CMP_GT",
+                                            [SCMP_CMP_MASKED_EQ] = "SCMP_CMP_MASKED_EQ"};
     const char *name = json_text(json_get(argument, "op")) ?: "";
     uint64_t index = 0;
     *condition = (struct scmp_arg_cmp){0};
@@ -134,7 +137,8 @@ static int add_entry(struct profile *profile, const struct json *entry, struct e
         return -1;
     JSON_EACH (argument, json_get(entry, "args")) {
         if (count == MAX_CONDITIONS)
-            return fail(error, "line %u: a rule takes %d \"args\" at most", entry->line, MAX_CONDITIONS);
+            return fail(error, "line %u: a rule takes %d \"args\" at most", entry->line,
+                        MAX_CONDITIONS);
         if (read_condition(argument, &conditions[count++], error) < 0)
             return -1;
     }

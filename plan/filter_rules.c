@@ -1,6 +1,6 @@
 /* The filter is an allow-list, written as its complement: every number that is not allowed gets a
- * rule, and unknown numbers are turned away first. That is a third of the instructions, and the time
- * the kernel takes to load a filter grows with its length. */
+ * rule, and unknown numbers are turned away first. That is a third of the instructions, and the
+ * time the kernel takes to load a filter grows with its length. */
 #include "plan/filter_rules.h"
 
 #include "base/memory.h"
@@ -27,9 +27,18 @@
 /* The kernel ignores the upper half of an int argument, so comparisons must too. */
 #define IS(index, value) BITS(index, 0xFFFFFFFF, value)
 #define HAS(index, bits) BITS(index, bits, bits)
-#define BITS(index, mask, value) {(index), SCMP_CMP_MASKED_EQ, (mask), (value)}
-#define NOT(index, value) {(index), SCMP_CMP_NE, (value), 0}
-#define ABOVE(index, value) {(index), SCMP_CMP_GT, (value), 0}
+#define BITS(index, mask, value)                                                                   \
+    {                                                                                              \
+        (index), SCMP_CMP_MASKED_EQ, (mask), (value)                                               \
+    }
+#define NOT(index, value)                                                                          \
+    {                                                                                              \
+        (index), SCMP_CMP_NE, (value), 0                                                           \
+    }
+#define ABOVE(index, value)                                                                        \
+    {                                                                                              \
+        (index), SCMP_CMP_GT, (value), 0                                                           \
+    }
 
 #define X32_CALLS 0x40000000U
 #define O_TMPFILE_BIT (O_TMPFILE & ~O_DIRECTORY)
@@ -49,7 +58,8 @@ static const struct rule guards[] = {
     {0, DENY, "ioctl", {IS(1, TIOCSTI)}},
     {0, DENY, "ioctl", {IS(1, TIOCLINUX)}},
 
-    /* Socket families but Unix (1), IP (2, 10) and netlink (16): vsock ignores network namespaces. */
+    /* Socket families but Unix (1), IP (2, 10) and netlink (16): vsock ignores network namespaces.
+     */
     {0, DENY, "socket", {IS(0, 3)}},
     {0, DENY, "socket", {BITS(0, 0xFFFFFFFC, 4)}},
     {0, DENY, "socket", {BITS(0, 0xFFFFFFFE, 8)}},
@@ -92,7 +102,8 @@ static const struct rule guards[] = {
 
     {FILTER_HOST_VIEW,
      ASK,
-     "chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat utimensat "
+     "chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat "
+     "utimensat "
      "truncate setpriority ioprio_set",
      {{0}}},
     {FILTER_HOST_VIEW, ASK, "sched_setparam sched_setscheduler sched_setattr", {NOT(0, 0)}},
@@ -169,7 +180,8 @@ int filter_compile(const struct filter_request *request, struct buffer *out, str
     struct rules rules;
     if (rules_start(&rules, request->architecture, SCMP_ACT_ALLOW, error) < 0)
         return -1;
-    const struct sock_filter load = BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr));
+    const struct sock_filter load =
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr));
     buffer_add(out, &load, sizeof load);
     uint32_t first_unknown = 0;
     for (uint32_t number = 0; number < MAX_SYSCALL_NUMBER; number++) {

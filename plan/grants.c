@@ -25,7 +25,8 @@ static char *real_dest(const struct plan *plan, const char *dest)
         const struct mount *link = &plan->mounts[i];
         if (link->kind == MOUNT_LINK && !strchr(link->dest + 1, '/') &&
             path_is_within(dest, link->dest)) {
-            AUTO_FREE char *joined = format_string("/%s/%s", link->source, dest + strlen(link->dest));
+            AUTO_FREE char *joined =
+                format_string("/%s/%s", link->source, dest + strlen(link->dest));
             return path_normalize(joined);
         }
     }

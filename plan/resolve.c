@@ -90,8 +90,8 @@ int resolve_path(const struct plan *plan, const char *path, struct resolved *res
     for (size_t i = 0; i < resolved->links.count; i += 2) {
         const char *link = resolved->links.items[i];
         STRLIST_EACH (directory, &untrusted) {
-            if (!path_is_within(link, directory) || (path_is_within(resolved->path, directory) &&
-                                                     !strstr(resolved->path, "/.git")))
+            if (!path_is_within(link, directory) ||
+                (path_is_within(resolved->path, directory) && !strstr(resolved->path, "/.git")))
                 continue;
             fail(error,
                  "%s is a symlink to %s, and a sandboxed command could have planted it (if you "

@@ -50,19 +50,23 @@ static const char basic_calls[] =
     "ptrace process_vm_readv process_vm_writev get_robust_list personality unshare "
     "inotify_init inotify_init1 inotify_add_watch inotify_rm_watch tee sync syncfs sync_file_range "
     "cachestat mlock mlock2 munlock mlockall munlockall pkey_alloc pkey_free pkey_mprotect mbind "
-    "get_mempolicy set_mempolicy io_setup io_destroy io_submit io_cancel io_getevents io_pgetevents "
+    "get_mempolicy set_mempolicy io_setup io_destroy io_submit io_cancel io_getevents "
+    "io_pgetevents "
     "shmget shmat shmdt shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl mq_open "
     "mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr sched_setparam "
-    "sched_setscheduler sched_setattr sched_rr_get_interval ioprio_get ioprio_set setfsuid setfsgid "
+    "sched_setscheduler sched_setattr sched_rr_get_interval ioprio_get ioprio_set setfsuid "
+    "setfsgid "
     "get_thread_area set_thread_area";
 
 static const char dangerous_calls[] =
-    "mount umount umount2 pivot_root chroot fsopen fsconfig fsmount fspick open_tree open_tree_attr "
+    "mount umount umount2 pivot_root chroot fsopen fsconfig fsmount fspick open_tree "
+    "open_tree_attr "
     "move_mount mount_setattr setns clone3 openat2 open_by_handle_at bpf perf_event_open "
     "userfaultfd io_uring_setup io_uring_enter io_uring_register add_key request_key keyctl "
     "fanotify_init fanotify_mark init_module finit_module delete_module kexec_load kexec_file_load "
     "reboot swapon swapoff acct quotactl quotactl_fd syslog iopl ioperm vhangup uselib "
-    "lookup_dcookie settimeofday clock_settime setxattrat removexattrat file_setattr socketcall ipc";
+    "lookup_dcookie settimeofday clock_settime setxattrat removexattrat file_setattr socketcall "
+    "ipc";
 
 static const char probe_calls[] =
     "clone3 openat2 io_uring_setup pkey_alloc get_mempolicy set_mempolicy mbind name_to_handle_at "

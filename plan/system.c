@@ -39,7 +39,8 @@ bool is_too_broad(const struct plan *plan, const char *directory)
     if (plan->home && path_is_within(plan->home, directory))
         return true;
     if (plan->home && path_is_within(directory, plan->home) &&
-        is_among(directory + strlen(plan->home) + 1, ".ssh .gnupg .aws .config .local .local/share"))
+        is_among(directory + strlen(plan->home) + 1,
+                 ".ssh .gnupg .aws .config .local .local/share"))
         return true;
     if (is_among(directory, "/ /tmp /var /var/tmp /var/lib /var/log /var/cache /var/spool /home "
                             "/root /opt /srv /mnt /media /run /dev /dev/shm /usr/src"))
@@ -179,7 +180,8 @@ void plan_home(struct plan *plan)
         return;
     }
     /* It must outrank a system entry for the same path, as /root has. */
-    mounts_add(plan, MOUNT_SCRATCH, is_visible ? ORIGIN_TOOLCHAIN : ORIGIN_SYSTEM, NULL, plan->home);
+    mounts_add(plan, MOUNT_SCRATCH, is_visible ? ORIGIN_TOOLCHAIN : ORIGIN_SYSTEM, NULL,
+               plan->home);
     if (plan->policy.preset == PRESET_MINIMAL || is_visible)
         grant_entries(plan, plan->home, plan->home, false, ".cache");
 }
@@ -213,11 +215,13 @@ static void hide_root_only(struct plan *plan, const char *path, int depth)
     AUTO_CLOSEDIR DIR *directory = open_directory(AT_FDCWD, path);
     for (struct dirent *entry; directory && (entry = next_entry(directory));) {
         struct resolved file = {0};
-        if (entry->d_type == DT_LNK || strspn(entry->d_name, "0123456789") == strlen(entry->d_name) ||
+        if (entry->d_type == DT_LNK ||
+            strspn(entry->d_name, "0123456789") == strlen(entry->d_name) ||
             fstatat(dirfd(directory), entry->d_name, &file.status, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
         AUTO_FREE char *child = file.path = path_join(path, entry->d_name);
-        const struct mount *outer = file.status.st_mode & S_IROTH ? NULL : plan_mount_at(plan, child);
+        const struct mount *outer =
+            file.status.st_mode & S_IROTH ? NULL : plan_mount_at(plan, child);
         if (outer && outer->kind == MOUNT_PROC)
             mounts_add(plan, MOUNT_HIDE, ORIGIN_GUARD, NULL, child)->mode = file.status.st_mode;
         else if (outer && !outer->writable)

@@ -48,7 +48,8 @@ static void close_sink(struct feed *feed)
 }
 
 /* A terminal has no lasting end of input, only a key. One that is typed ahead is lost when a line
- * editor changes the mode, so it is typed again; but only a few times into a program that reads keys. */
+ * editor changes the mode, so it is typed again; but only a few times into a program that reads
+ * keys. */
 static void type_end(void *owner)
 {
     struct feed *feed = owner;

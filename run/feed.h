@@ -1,6 +1,7 @@
-/* A command's input. It always comes through a pipe or PTY of ours: the caller's own descriptor could
- * be reopened for writing, or be a terminal or a socket. What the command has not read is left in the
- * caller's file or pipe as far as that can be done, so `while read ...; do sbxrun ...; done` works. */
+/* A command's input. It always comes through a pipe or PTY of ours: the caller's own descriptor
+ * could be reopened for writing, or be a terminal or a socket. What the command has not read is
+ * left in the caller's file or pipe as far as that can be done, so `while read ...; do sbxrun ...;
+ * done` works. */
 #pragma once
 
 #include "base/buffer.h"

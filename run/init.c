@@ -99,13 +99,15 @@ static int spawn_first_target(struct init *init)
 {
     if (init->interior->is_live)
         return 0;
-    return target_spawn(init->interior, plan_has_own_network(init->plan), &init->first, &init->error);
+    return target_spawn(init->interior, plan_has_own_network(init->plan), &init->first,
+                        &init->error);
 }
 
 static int try_host(struct init *init)
 {
     const struct plan *plan = init->plan;
-    struct id_map map = {plan->uid, init->interior->caller_uid, plan->gid, init->interior->caller_gid};
+    struct id_map map = {plan->uid, init->interior->caller_uid, plan->gid,
+                         init->interior->caller_gid};
     init->failure_type = MSG_HOST_REFUSES;
     if (plan_has_namespaces(plan) &&
         ((!plan->approach.maps_root && ns_map_self(map, &init->error) < 0) ||
@@ -283,9 +285,17 @@ static int serve(struct init *init)
 void init_main(struct interior *interior, int control, int channel)
 {
     static int (*const steps[])(struct init *) = {
-        leave_supervisor, leave_root_identity, spawn_first_target, try_host,
-        build_root,       restrict_programs,   prepare_guards,     join_network,
-        drop_privileges,  report_ready,        serve,
+        leave_supervisor,
+        leave_root_identity,
+        spawn_first_target,
+        try_host,
+        build_root,
+        restrict_programs,
+        prepare_guards,
+        join_network,
+        drop_privileges,
+        report_ready,
+        serve,
     };
     struct init init = {.interior = interior,
                         .plan = interior->plan,

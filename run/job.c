@@ -49,7 +49,8 @@ struct job {
     struct result result;
 };
 
-void job_set_epilogue(struct job *job, void (*epilogue)(void *context, struct job *job), void *context)
+void job_set_epilogue(struct job *job, void (*epilogue)(void *context, struct job *job),
+                      void *context)
 {
     job->epilogue = epilogue;
     job->epilogue_context = context;
@@ -93,7 +94,8 @@ static void describe_end(struct job *job)
         verdict_describe(result, &job->ending, &job->limits);
     } else if (job->pid) {
         result->signal = SIGKILL;
-        result_fail(result, STATUS_SIGNALED, "killed by SIGKILL, together with its sandbox or keeper");
+        result_fail(result, STATUS_SIGNALED,
+                    "killed by SIGKILL, together with its sandbox or keeper");
     } else {
         result_fail(result, STATUS_SETUP_FAILED, "the sandbox ended before the command started");
     }
@@ -178,7 +180,8 @@ void job_cancel(struct job *job, int signal)
 
 void job_hold_deadline(struct job *job, bool hold)
 {
-    if (job->is_over || job->is_ending || job->is_held == hold || job->limits.timeout_ms == UNLIMITED)
+    if (job->is_over || job->is_ending || job->is_held == hold ||
+        job->limits.timeout_ms == UNLIMITED)
         return;
     job->is_held = hold;
     uint64_t now = now_us();

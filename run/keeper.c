@@ -1,5 +1,5 @@
-/* The keeper: starts one job's command, answers for it, reaps its whole tree and reports the end. It
- * stays outside the command's Landlock domain and filter, and is not dumpable. */
+/* The keeper: starts one job's command, answers for it, reaps its whole tree and reports the end.
+ * It stays outside the command's Landlock domain and filter, and is not dumpable. */
 #include "run/interior.h"
 
 #include "base/io.h"

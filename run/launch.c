@@ -20,7 +20,8 @@
 
 enum outcome { LAUNCHED, FAILED, CANNOT_MAP_ROOT, NO_NAMESPACES };
 
-/* Once namespaces have worked, a process that starts many sandboxes need not wait to hear it again. */
+/* Once namespaces have worked, a process that starts many sandboxes need not wait to hear it again.
+ */
 static bool namespaces_work;
 
 static void ignore_events(void *owner, short events)
@@ -67,8 +68,8 @@ static enum outcome prepare(struct sandbox *sandbox, struct error *error)
     /* The coarse clock is the one that stamps files. */
     if (clock_gettime(CLOCK_REALTIME_COARSE, &interior->born) < 0 && fail_errno(error, "no clock"))
         return FAILED;
-    return limits_choose(&interior->limits, plan, &interior->cgroup, helpers, &sandbox->venue.limits,
-                         &sandbox->venue.warnings, error) < 0
+    return limits_choose(&interior->limits, plan, &interior->cgroup, helpers,
+                         &sandbox->venue.limits, &sandbox->venue.warnings, error) < 0
                ? FAILED
                : LAUNCHED;
 }
@@ -78,7 +79,8 @@ static enum outcome spawn_init(struct sandbox *sandbox, struct error *error)
     struct interior *interior = &sandbox->interior;
     const struct plan *plan = interior->plan;
     int control[2] = {-1, -1}, channel[2] = {-1, -1};
-    bool has_sockets = message_pair(control) == 0 && (interior->is_live || message_pair(channel) == 0);
+    bool has_sockets =
+        message_pair(control) == 0 && (interior->is_live || message_pair(channel) == 0);
     AUTO_CLOSE int init_control = control[1], init_channel = channel[1];
     watch_start(&sandbox->control, sandbox->loop, control[0], 0, ignore_events, sandbox);
     sandbox->keeper = channel[0];
@@ -89,8 +91,10 @@ static enum outcome spawn_init(struct sandbox *sandbox, struct error *error)
     if (init == 0)
         init_main(interior, init_control, init_channel);
     if (init < 0) {
-        bool is_passing = errno == EAGAIN || errno == ENOMEM || (errno == ENOSPC && namespaces_work);
-        fail_errno(error, plan_has_namespaces(plan) ? "cannot make namespaces" : "cannot start a process");
+        bool is_passing =
+            errno == EAGAIN || errno == ENOMEM || (errno == ENOSPC && namespaces_work);
+        fail_errno(error,
+                   plan_has_namespaces(plan) ? "cannot make namespaces" : "cannot start a process");
         return plan_has_namespaces(plan) && !is_passing ? NO_NAMESPACES : FAILED;
     }
     sandbox->init = init;
@@ -155,7 +159,8 @@ static struct plan *replan(const struct plan *plan, enum outcome outcome, struct
         return NULL;
     }
     struct error refusal = failure->error;
-    struct approach next = {outcome == NO_NAMESPACES ? BACKEND_LANDLOCK : BACKEND_NAMESPACES, false};
+    struct approach next = {outcome == NO_NAMESPACES ? BACKEND_LANDLOCK : BACKEND_NAMESPACES,
+                            false};
     struct plan *other = plan_create_for(&plan->policy, next, &failure->error);
     if (!other)
         fail_context(&failure->error, "%s, and the fallback is refused too", refusal.text);

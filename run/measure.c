@@ -32,7 +32,8 @@ static int read_memory_file(pid_t pid, bool is_headless, const char *name, struc
     return -1;
 }
 
-static void add_memory(pid_t pid, bool is_headless, enum precision precision, struct tree_usage *sum)
+static void add_memory(pid_t pid, bool is_headless, enum precision precision,
+                       struct tree_usage *sum)
 {
     AUTO_BUFFER struct buffer text = {0};
     /* That file is closed to us for a process that is not dumpable. */
@@ -40,9 +41,11 @@ static void add_memory(pid_t pid, bool is_headless, enum precision precision, st
                       read_memory_file(pid, is_headless, "smaps_rollup", &text) == 0 && text.length;
     if (!is_precise && read_memory_file(pid, is_headless, "status", &text) < 0)
         return;
-    sum->private_bytes += KIB * (labelled_number(text.data, is_precise ? "\nPss_Anon:" : "\nRssAnon:") +
-                                 labelled_number(text.data, is_precise ? "\nSwapPss:" : "\nVmSwap:"));
-    sum->shared_bytes += KIB * labelled_number(text.data, is_precise ? "\nPss_Shmem:" : "\nRssShmem:");
+    sum->private_bytes +=
+        KIB * (labelled_number(text.data, is_precise ? "\nPss_Anon:" : "\nRssAnon:") +
+               labelled_number(text.data, is_precise ? "\nSwapPss:" : "\nVmSwap:"));
+    sum->shared_bytes +=
+        KIB * labelled_number(text.data, is_precise ? "\nPss_Shmem:" : "\nRssShmem:");
 }
 
 static void add_memfds(pid_t pid, struct pidlist *seen, struct tree_usage *sum)

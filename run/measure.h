@@ -16,7 +16,8 @@ struct tree_usage {
     uint64_t memfd_bytes;   /* open memory files, mapped or not */
 };
 
-/* The descendants of `root`, and the CPU time of those that have ended. Cached files do not count. */
+/* The descendants of `root`, and the CPU time of those that have ended. Cached files do not count.
+ */
 struct tree_usage measure_in_detail(pid_t root, enum precision precision);
 /* `file_bytes` is what the tree holds in files that live in memory, besides its memfds. */
 uint64_t measured_memory(const struct tree_usage *usage, uint64_t file_bytes);

@@ -31,10 +31,12 @@ static void add_outside_view(const struct sandbox *sandbox, struct result *resul
 {
     const struct cgroup *cgroup = &sandbox->interior.cgroup;
     result->cpu_ms = larger(result->cpu_ms, cgroup_cpu_ms(cgroup));
-    result->peak_memory_bytes = larger(larger(result->peak_memory_bytes, cgroup_peak_memory(cgroup)),
-                                       sandbox->watchdog.peak_memory);
+    result->peak_memory_bytes =
+        larger(larger(result->peak_memory_bytes, cgroup_peak_memory(cgroup)),
+               sandbox->watchdog.peak_memory);
     /* The kernel may have picked init itself. */
-    bool is_unexplained = result->status == STATUS_SIGNALED || result->status == STATUS_SETUP_FAILED;
+    bool is_unexplained =
+        result->status == STATUS_SIGNALED || result->status == STATUS_SETUP_FAILED;
     if (is_unexplained && cgroup_oom_kills(cgroup))
         verdict_out_of_memory(result, &sandbox->interior.plan->policy);
 }

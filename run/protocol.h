@@ -1,5 +1,5 @@
-/* Every message between sbxrun's processes. The command holds none of these sockets, which is why it
- * cannot forge a result.
+/* Every message between sbxrun's processes. The command holds none of these sockets, which is why
+ * it cannot forge a result.
  *
  *     sandbox <- control -> init        job <- channel -> keeper <- link -> target */
 #pragma once
@@ -55,7 +55,8 @@ struct signal_request {
     int scope; /* enum signal_scope */
 };
 
-/* What the watchdog has found. It tells a keeper by signal, since the job may be another process's. */
+/* What the watchdog has found. It tells a keeper by signal, since the job may be another process's.
+ */
 enum verdict {
     VERDICT_NONE,
     VERDICT_MEMORY,

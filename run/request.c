@@ -93,7 +93,8 @@ int request_send(int keeper, const struct venue *venue, const struct job_spec *s
     if ((spec->file_name && name_snippet_directory(&start, venue->temp_directory) < 0) ||
         (fds[FD_PAYLOAD] = pack(venue, spec, start.snippet_directory)) < 0 ||
         (!spec->tty && open_streams(streams, fds, spec->merge_stderr) < 0) ||
-        (message_send(keeper, MSG_START, &start, sizeof start, fds, spec->tty ? 1 : COUNT_OF(fds)) < 0 &&
+        (message_send(keeper, MSG_START, &start, sizeof start, fds, spec->tty ? 1 : COUNT_OF(fds)) <
+             0 &&
          errno != EPIPE && errno != ECONNRESET))
         status = fail_errno(error, "cannot hand the command to the sandbox");
     for (size_t i = 0; i < COUNT_OF(fds); i++)

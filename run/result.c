@@ -211,8 +211,8 @@ void result_add_text(struct buffer *out, const struct result *result)
         add_line(out, "error", result->error);
     for (size_t i = 0; i < result->denial_count; i++) {
         const struct denial *denial = &result->denials[i];
-        AUTO_FREE char *text =
-            format_string("%s %s (%s)", denial_kinds[denial->kind], denial->what, denial->hint ?: "");
+        AUTO_FREE char *text = format_string("%s %s (%s)", denial_kinds[denial->kind], denial->what,
+                                             denial->hint ?: "");
         add_line(out, "denied", text);
     }
     STRLIST_EACH (warning, &result->warnings)

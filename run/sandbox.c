@@ -109,8 +109,8 @@ struct usage sandbox_usage(const struct sandbox *sandbox)
                           usage.processes > helpers ? usage.processes - helpers : 0};
 }
 
-/* Returns whether any was still running. Keepers run on, and so does init, which must be able to end
- * the sandbox if its holder is killed; that rules the cgroup freezer out. */
+/* Returns whether any was still running. Keepers run on, and so does init, which must be able to
+ * end the sandbox if its holder is killed; that rules the cgroup freezer out. */
 static bool stop_commands(struct sandbox *sandbox)
 {
     AUTO_PIDLIST struct pidlist keepers = {0}, commands = {0};

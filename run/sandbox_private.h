@@ -38,10 +38,12 @@ struct sandbox *sandbox_launch(struct loop *loop, struct plan *plan, bool is_liv
 /* Ends init if it has not ended, waits for it, and frees everything. */
 void sandbox_destroy(struct sandbox *sandbox);
 
-/* venue.c. Describes the sandbox for its jobs, and furnishes the private directory if it has one. */
+/* venue.c. Describes the sandbox for its jobs, and furnishes the private directory if it has one.
+ */
 int venue_describe(struct venue *venue, const struct interior *interior, struct error *error);
 
-/* watchdog.c. Enforces the limits that the kernel does not. It sleeps for good if there are none. */
+/* watchdog.c. Enforces the limits that the kernel does not. It sleeps for good if there are none.
+ */
 int watchdog_start(struct sandbox *sandbox, struct error *error);
 /* Takes the descriptors of MSG_READY. */
 void watchdog_equip(struct sandbox *sandbox, struct message *ready);

@@ -95,7 +95,8 @@ static int await_command(struct state *state)
         !message_body(&state->message, &state->start, sizeof state->start) ||
         payload_unpack(state->message.fds[FD_PAYLOAD], &state->payload) < 0)
         return fail_errno(&state->error, "cannot receive the command");
-    state->argv = state->start.is_build ? state->payload.build_argv.items : state->payload.argv.items;
+    state->argv =
+        state->start.is_build ? state->payload.build_argv.items : state->payload.argv.items;
     return 0;
 }
 
@@ -172,7 +173,8 @@ static int become_command(struct state *state)
     char *nothing[] = {NULL};
     execve(state->program, state->argv, state->payload.environment.items ?: nothing);
     const char *advice = exec_advice(&state->plan->policy, errno);
-    state->failure = errno == ENOMEM || errno == EAGAIN ? STATUS_SETUP_FAILED : STATUS_NOT_EXECUTABLE;
+    state->failure =
+        errno == ENOMEM || errno == EAGAIN ? STATUS_SETUP_FAILED : STATUS_NOT_EXECUTABLE;
     fail_errno(&state->error, "cannot run %s", state->argv[0]);
     return advice ? fail_hint(&state->error, "%s", advice) : -1;
 }
@@ -180,9 +182,9 @@ static int become_command(struct state *state)
 static _Noreturn void target_main(struct state *state)
 {
     static int (*const steps[])(struct state *) = {
-        make_network,   leave_caller, drop_privileges, enter_stock_filter, await_command,
-        enter_landlock, take_streams, write_snippet,   find_program,       finish_confinement,
-        become_command,
+        make_network,  leave_caller,       drop_privileges, enter_stock_filter,
+        await_command, enter_landlock,     take_streams,    write_snippet,
+        find_program,  finish_confinement, become_command,
     };
     for (size_t i = 0; i < COUNT_OF(steps) && steps[i](state) == 0; i++)
         ;

@@ -28,8 +28,10 @@ static void list_layers(const struct plan *plan, struct strlist *layers)
     if (plan->approach.backend == BACKEND_NONE)
         return;
     if (plan_has_namespaces(plan))
-        strlist_split(layers, plan_has_own_network(plan) ? "user mount pid net ipc uts cgroup"
-                                                         : "user mount pid ipc uts cgroup", " ");
+        strlist_split(layers,
+                      plan_has_own_network(plan) ? "user mount pid net ipc uts cgroup"
+                                                 : "user mount pid ipc uts cgroup",
+                      " ");
     strlist_split(layers, plan->landlock_abi ? "landlock seccomp" : "seccomp", " ");
 }
 
@@ -87,7 +89,8 @@ static int use_private_directory(struct venue *venue, const struct interior *int
         if (mkdirat(scratch->lock, "work", 0700) < 0)
             return -1;
     }
-    return mkdirat(scratch->lock, "home", 0700) < 0 ? -1 : furnish_home(interior->plan, scratch->lock);
+    return mkdirat(scratch->lock, "home", 0700) < 0 ? -1
+                                                    : furnish_home(interior->plan, scratch->lock);
 }
 
 int venue_describe(struct venue *venue, const struct interior *interior, struct error *error)

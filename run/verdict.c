@@ -16,25 +16,29 @@ void verdict_out_of_memory(struct result *result, const struct policy *policy)
     if (policy->memory == UNLIMITED)
         result_fail(result, STATUS_MEMORY_LIMIT, "killed at the sandbox's memory limit");
     else
-        result_fail(result, STATUS_MEMORY_LIMIT, "used more than %s of memory (raise it with --memory)",
+        result_fail(result, STATUS_MEMORY_LIMIT,
+                    "used more than %s of memory (raise it with --memory)",
                     format_size(policy->memory).text);
 }
 
 static void describe_signal(struct result *result, int number)
 {
-    const char *cause = number == SIGSYS    ? " (it made a system call that the filter forbids outright)"
+    const char *cause = number == SIGSYS
+                            ? " (it made a system call that the filter forbids outright)"
                         : number == SIGXFSZ ? " (raise --file-size)"
                                             : "";
     result->signal = number;
     result_fail(result, STATUS_SIGNALED, "killed by %s%s", signal_name(number).text, cause);
 }
 
-void verdict_describe(struct result *result, const struct ending *ending, const struct policy *policy)
+void verdict_describe(struct result *result, const struct ending *ending,
+                      const struct policy *policy)
 {
     if (ending->verdict == VERDICT_MEMORY) {
         verdict_out_of_memory(result, policy);
     } else if (ending->verdict == VERDICT_CPU_TIME) {
-        result_fail(result, STATUS_CPU_LIMIT, "used more than %s of CPU time (raise it with --cpu-time)",
+        result_fail(result, STATUS_CPU_LIMIT,
+                    "used more than %s of CPU time (raise it with --cpu-time)",
                     format_time_ms(policy->cpu_time_ms).text);
     } else if (ending->verdict != VERDICT_NONE) {
         result->signal = SIGKILL;
@@ -64,8 +68,9 @@ void verdict_describe_failure(struct result *result, const struct failure *failu
         buffer_add_string(&fix, "it exists outside the sandbox: give its full path, with --ro ");
         text_add_shell_word(&fix, directory);
     } else {
-        buffer_add_string(&fix, strchr(program, ' ') ? "no shell splits it: use sh -c for a command line"
-                                                     : "check its name, and PATH");
+        buffer_add_string(&fix, strchr(program, ' ')
+                                    ? "no shell splits it: use sh -c for a command line"
+                                    : "check its name, and PATH");
     }
     result_fail(result, STATUS_NOT_FOUND, "%s (%s)", failure->error.text, fix.data);
 }
@@ -81,8 +86,8 @@ static bool output_mentions(const struct result *result, const char *const *phra
 }
 
 /* An rlimit fails a call and tells nobody else, so the command's own complaint has to serve. */
-static void warn_of_limit(struct result *result, const char *flag, const char *value, bool is_certain,
-                          const char *const *phrases)
+static void warn_of_limit(struct result *result, const char *flag, const char *value,
+                          bool is_certain, const char *const *phrases)
 {
     if (is_certain || output_mentions(result, phrases))
         strlist_printf(&result->warnings, "the command %s the %s limit of %s",
@@ -92,8 +97,8 @@ static void warn_of_limit(struct result *result, const char *flag, const char *v
 void verdict_add_warnings(struct result *result, const struct ending *ending,
                           const struct policy *policy)
 {
-    static const char *const no_process[] = {
-        "Resource temporarily unavailable", "annot fork", "start new thread", "EAGAIN", NULL};
+    static const char *const no_process[] = {"Resource temporarily unavailable", "annot fork",
+                                             "start new thread", "EAGAIN", NULL};
     static const char *const no_space[] = {"No space left on device", "ENOSPC", NULL};
     static const char *const too_large[] = {"File too large", "File size limit", "EFBIG", NULL};
     static const char *const no_descriptor[] = {"Too many open files", "EMFILE", NULL};
@@ -107,8 +112,8 @@ void verdict_add_warnings(struct result *result, const struct ending *ending,
     uint64_t temp = is_own_limit ? policy->tmp_size : policy->memory;
     if (temp != UNLIMITED)
         warn_of_limit(result, is_own_limit ? "--tmp-size" : "--tmp-size (by default, --memory)",
-                      format_size(temp).text, ending->filled_temp || ending->verdict == VERDICT_TEMP,
-                      no_space);
+                      format_size(temp).text,
+                      ending->filled_temp || ending->verdict == VERDICT_TEMP, no_space);
     if (policy->file_size != UNLIMITED)
         warn_of_limit(result, "--file-size", format_size(policy->file_size).text,
                       result->exit_code == 128 + SIGXFSZ, too_large);

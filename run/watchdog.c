@@ -1,5 +1,5 @@
-/* The one place that polls, and only for a limit that the kernel will not enforce here. It looks more
- * often the nearer the limit is, and less often the more a look costs. */
+/* The one place that polls, and only for a limit that the kernel will not enforce here. It looks
+ * more often the nearer the limit is, and less often the more a look costs. */
 #include "run/sandbox_private.h"
 
 #include "base/io.h"
@@ -53,7 +53,8 @@ uint64_t watchdog_memory_in_files(const struct sandbox *sandbox)
 /* Each check returns how long it can safely wait. */
 static uint64_t check_memory(struct sandbox *sandbox, struct tree_usage usage)
 {
-    uint64_t limit = sandbox->interior.plan->policy.memory, files = watchdog_memory_in_files(sandbox);
+    uint64_t limit = sandbox->interior.plan->policy.memory,
+             files = watchdog_memory_in_files(sandbox);
     uint64_t used = measured_memory(&usage, files);
     if (usage.processes > 1 && (used > limit || used > 2 * sandbox->watchdog.peak_memory)) {
         usage = measure_in_detail(sandbox->init, PRECISE);
