@@ -85,6 +85,8 @@ int resolve_path(const struct plan *plan, const char *path, struct resolved *res
         return fail_errno(error, "%s", path);
     if (resolved->links.count == 0)
         return 0;
+    if (strlist_has(&plan->policy.resolved, path))
+        return fail(error, "%s has become a symlink since it was checked", path);
     AUTO_STRLIST struct strlist untrusted = {0};
     list_untrusted(plan, &untrusted);
     for (size_t i = 0; i < resolved->links.count; i += 2) {
