@@ -23,6 +23,8 @@ static int (*const modes[])(const struct invocation *) = {
     [MODE_PRINT_SCHEMA] = mode_print_schema,
     [MODE_COMPLETIONS] = mode_completions,
     [MODE_CHECK] = mode_check,
+    [MODE_BATCH] = mode_batch,
+    [MODE_CALL] = mode_call,
 };
 
 static void answer_out_of_memory(void)
