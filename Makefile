@@ -13,7 +13,8 @@ PROJECT_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD) -DSBXRUN_VERSION='"$
 ALL_CFLAGS = $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(HARDENING) $(CFLAGS)
 ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
 # The other libraries are loaded on first use: see base/library.h.
-LIBCAP_NG ?= -lcap-ng
+# This one every run needs, so it is linked statically where that is possible.
+LIBCAP_NG ?= $(firstword $(wildcard $(shell $(CC) -print-file-name=libcap-ng.a)) -lcap-ng)
 
 FOLDERS := base policy plan confine net workspace run serve modes
 SOURCES := $(wildcard *.c $(FOLDERS:=/*.c))

@@ -48,7 +48,7 @@ static int add_flags(int tree, uint64_t flags)
 
 int root_begin(struct root *root, const struct plan *plan, struct error *error)
 {
-    *root = (struct root){.store = -1, .top = -1, .proc = -1};
+    *root = (struct root){.store = -1, .top = -1, .proc = -1, .parent = -1};
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno(error, "cannot change mounts");
     /* The kernel only gives a fresh /proc while it can see a whole old one. */
@@ -94,32 +94,43 @@ int mount_open_tree(const struct mount *mount, int mapping, struct error *error)
     return take_fd(&tree);
 }
 
-static int open_place(const struct root *root, const char *dest, mode_t type);
+static int enter_parent(struct root *root, const char *dest);
 
-/* Fails with EROFS where that is the host's, in which no placeholder is ever made. */
-static int open_own_parent(const struct root *root, const char *dest)
+/* Returns 1 if a mount point is there now, and 0 if the directory is the host's. */
+static int make_mount_point(struct root *root, const char *dest, mode_t type)
+{
+    if (enter_parent(root, dest) < 0)
+        return -1;
+    if (!root->is_parent_ours)
+        return 0;
+    int status = S_ISDIR(type) ? mkdirat(root->parent, path_name(dest), 0755)
+                               : mknodat(root->parent, path_name(dest), S_IFREG, 0);
+    return status < 0 && errno != EEXIST ? -1 : 1;
+}
+
+static int open_place(const struct root *root, const char *dest)
+{
+    return open_beneath(root->top, dest[1] ? dest + 1 : ".", O_PATH, 0);
+}
+
+/* Opens the directory that `dest` is in, and first makes it if that is missing and allowed. */
+static int enter_parent(struct root *root, const char *dest)
 {
     AUTO_FREE char *path = path_parent(dest);
-    AUTO_CLOSE int parent = open_place(root, path, S_IFDIR);
+    if (root->parent_path && strcmp(path, root->parent_path) == 0)
+        return 0;
+    AUTO_CLOSE int parent = open_place(root, path);
+    if (parent < 0 && errno == ENOENT && path[1] && make_mount_point(root, path, S_IFDIR) >= 0)
+        parent = open_place(root, path);
     struct stat status;
     if (parent < 0 || fstat(parent, &status) < 0)
         return -1;
-    errno = EROFS;
-    return status.st_dev == root->store_device ? take_fd(&parent) : -1;
-}
-
-/* Opens a path of the new root, and makes it first if it is missing. */
-static int open_place(const struct root *root, const char *dest, mode_t type)
-{
-    int place = open_beneath(root->top, dest[1] ? dest + 1 : ".", O_PATH, 0);
-    if (place >= 0 || errno != ENOENT || !dest[1])
-        return place;
-    AUTO_CLOSE int parent = open_own_parent(root, dest);
-    const char *name = path_name(dest);
-    if (parent < 0 ||
-        (S_ISDIR(type) ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG, 0)) < 0)
-        return -1;
-    return open_beneath(parent, name, O_PATH, 0);
+    close_fd(&root->parent);
+    free(root->parent_path);
+    root->parent = take_fd(&parent);
+    root->parent_path = TAKE(path);
+    root->is_parent_ours = status.st_dev == root->store_device;
+    return 0;
 }
 
 static int create_text(int directory, const char *name, const char *text, mode_t mode)
@@ -157,15 +168,25 @@ static int open_source(struct root *root, const struct mount *mount, struct erro
 }
 
 /* Returns 1 if the entry could simply be written into a directory of ours, and 0 if not. */
-static int create_in_place(const struct root *root, const struct mount *mount)
+static int create_in_place(struct root *root, const struct mount *mount)
 {
-    AUTO_CLOSE int parent = open_own_parent(root, mount->dest);
-    if (parent < 0)
-        return errno == EROFS || errno == ELOOP ? 0 : -1;
+    if (enter_parent(root, mount->dest) < 0)
+        return errno == ENOENT || errno == ELOOP ? 0 : -1;
+    if (!root->is_parent_ours)
+        return 0;
     const char *name = path_name(mount->dest);
-    int status = mount->kind == MOUNT_LINK ? symlinkat(mount->source, parent, name)
-                                           : create_text(parent, name, mount->source, 0644);
+    int status = mount->kind == MOUNT_LINK ? symlinkat(mount->source, root->parent, name)
+                                           : create_text(root->parent, name, mount->source, 0644);
     return status < 0 ? -1 : 1;
+}
+
+static int attach_at_dest(struct root *root, int tree, const struct mount *mount)
+{
+    int is_ours = make_mount_point(root, mount->dest, mount->mode);
+    if (is_ours)
+        return is_ours < 0 ? -1 : attach(tree, root->parent, path_name(mount->dest));
+    AUTO_CLOSE int place = open_place(root, mount->dest);
+    return place < 0 ? -1 : attach(tree, place, "");
 }
 
 static int apply(struct root *root, const struct mount *mount, int prepared, struct error *error)
@@ -181,16 +202,14 @@ static int apply(struct root *root, const struct mount *mount, int prepared, str
     AUTO_CLOSE int tree = prepared >= 0 ? prepared : open_source(root, mount, error);
     if (tree < 0)
         return -1;
-    AUTO_CLOSE int place = open_place(root, mount->dest, mount->mode);
-    if (place < 0 && errno == EROFS) {
-        fail(error, "%s does not exist, and lies in a directory of the host's (create it first)",
-             mount->dest);
-        error->code = EROFS;
-        return -1;
-    }
-    if (place < 0 || attach(tree, place, "") < 0)
+    if (attach_at_dest(root, tree, mount) == 0)
+        return 0;
+    if (errno != ENOENT)
         return fail_errno(error, "cannot mount on %s", mount->dest);
-    return 0;
+    fail(error, "%s does not exist, and lies in a directory of the host's (create it first)",
+         mount->dest);
+    error->code = EROFS;
+    return -1;
 }
 
 /* Only now, since deeper entries needed their mount points made in these. */
@@ -200,7 +219,7 @@ static int seal(const struct root *root, const struct plan *plan)
         const struct mount *mount = &plan->mounts[i];
         if (mount->kind != MOUNT_HIDE || !S_ISDIR(mount->mode))
             continue;
-        AUTO_CLOSE int place = open_place(root, mount->dest, S_IFDIR);
+        AUTO_CLOSE int place = open_place(root, mount->dest);
         if (place < 0 || add_flags(place, MOUNT_ATTR_RDONLY) < 0)
             return -1;
     }
@@ -212,6 +231,8 @@ int root_finish(struct root *root, const struct plan *plan, const int *trees, st
     for (size_t i = 0; i < plan->mount_count; i++)
         if (apply(root, &plan->mounts[i], trees ? trees[i] : -1, error) < 0)
             return -1;
+    close_fd(&root->parent);
+    free(TAKE(root->parent_path));
     if (seal(root, plan) < 0)
         return fail_errno(error, "cannot make the root read-only");
     /* This stacks the old root on top of the new one, from where it is then taken off. */

@@ -9,6 +9,11 @@ struct root {
     int proc;  /* not yet attached */
     dev_t store_device;
     unsigned store_entries;
+
+    /* The directory of the last entry, which the next one is likely to share. */
+    char *parent_path;
+    int parent;
+    bool is_parent_ours; /* no placeholder is ever made in a directory of the host's */
 };
 
 /* The steps that a host may forbid even though it let the namespaces be made. */

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -54,6 +55,17 @@ void sandbox_destroy(struct sandbox *sandbox)
     free(sandbox);
 }
 
+/* In memory, like the /tmp of a sandbox with mounts, unless there is little room as in a container.
+ */
+static const char *private_directory_base(void)
+{
+    struct statvfs shared;
+    bool is_fit = statvfs("/dev/shm", &shared) == 0 && !(shared.f_flag & (ST_NOEXEC | ST_RDONLY)) &&
+                  (uint64_t)shared.f_bavail * shared.f_frsize >= 1U << 30 &&
+                  access("/dev/shm", W_OK) == 0;
+    return is_fit ? "/dev/shm" : "/tmp";
+}
+
 static enum outcome prepare(struct sandbox *sandbox, struct error *error)
 {
     struct interior *interior = &sandbox->interior;
@@ -63,7 +75,8 @@ static enum outcome prepare(struct sandbox *sandbox, struct error *error)
         return FAILED;
     if (plan->approach.maps_root && !(interior->trees = idmap_open_trees(plan, error)))
         return CANNOT_MAP_ROOT;
-    if (!plan_has_namespaces(plan) && scratch_create(&interior->scratch, "/tmp", error) < 0)
+    if (!plan_has_namespaces(plan) &&
+        scratch_create(&interior->scratch, private_directory_base(), error) < 0)
         return FAILED;
     /* The coarse clock is the one that stamps files. */
     if (clock_gettime(CLOCK_REALTIME_COARSE, &interior->born) < 0 && fail_errno(error, "no clock"))
