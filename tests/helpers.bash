@@ -35,7 +35,8 @@ field() {
 
 # Asserts a jq condition on the last result: expect '.status == "timeout"'
 expect() {
-    jq -e "$@" <<<"$output" >/dev/null || {
+    # jq 1.6 succeeds on empty input, even with -e.
+    { [ -n "$output" ] && jq -e "$@" <<<"$output" >/dev/null; } || {
         printf 'expected: %s\nresult: %.4000s\nstderr: %s\n' "$*" "$output" "${stderr:-}" >&2
         return 1
     }
