@@ -23,6 +23,12 @@ static int (*const modes[])(const struct invocation *) = {
     [MODE_PRINT_SCHEMA] = mode_print_schema,
     [MODE_COMPLETIONS] = mode_completions,
     [MODE_CHECK] = mode_check,
+    [MODE_START] = mode_start,
+    [MODE_LIST] = mode_list,
+    [MODE_PAUSE] = mode_transition,
+    [MODE_RESUME] = mode_transition,
+    [MODE_STOP] = mode_transition,
+    [MODE_MCP] = mode_mcp,
     [MODE_BATCH] = mode_batch,
     [MODE_CALL] = mode_call,
 };
@@ -69,6 +75,8 @@ int main(int argc, char **argv)
     else if (invocation_parse(&invocation, argv, &error) < 0 ||
              report_prepare(&invocation, &error) < 0)
         status = report_failure(&invocation, STATUS_INVALID_POLICY, error.text);
+    else if (invocation.in && (invocation.mode == MODE_RUN || invocation.mode == MODE_CALL))
+        status = mode_in(&invocation);
     else
         status = modes[invocation.mode](&invocation);
     invocation_free(&invocation);

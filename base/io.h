@@ -20,6 +20,8 @@ int close_other_fds(const int *keep, size_t count);
 /* Points descriptors 0, 1 and 2 at /dev/null. */
 int detach_stdio(void);
 int set_nonblocking(int fd);
+/* As far as the hard limit allows, for a process that runs many jobs at once. */
+void raise_descriptor_limit(void);
 
 /* Waits for room even if someone has made `fd` non-blocking. */
 int write_all(int fd, const void *bytes, size_t length);

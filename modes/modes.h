@@ -13,3 +13,9 @@ int mode_completions(const struct invocation *invocation);
 int mode_snippet(const struct invocation *invocation);
 int mode_call(const struct invocation *invocation);
 int mode_batch(const struct invocation *invocation);
+int mode_start(const struct invocation *invocation);
+int mode_in(const struct invocation *invocation);
+int mode_list(const struct invocation *invocation);
+/* --pause, --resume and --stop */
+int mode_transition(const struct invocation *invocation);
+int mode_mcp(const struct invocation *invocation);

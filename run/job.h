@@ -16,6 +16,7 @@ struct venue {
     char *backend;
     char *directory;      /* where commands start, as seen inside */
     char *temp_directory; /* as seen inside */
+    char *layer;          /* on the host, with --cow or --dry-run; else NULL */
     struct strlist environment;
     struct strlist secrets; /* the values to mask */
     struct strlist layers, limits, warnings;

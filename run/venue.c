@@ -15,6 +15,7 @@ void venue_free(struct venue *venue)
     free(venue->backend);
     free(venue->directory);
     free(venue->temp_directory);
+    free(venue->layer);
     strlist_free(&venue->environment);
     strlist_free(&venue->secrets);
     strlist_free(&venue->layers);

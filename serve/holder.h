@@ -1,0 +1,8 @@
+/* The process behind a named sandbox. It holds the sandbox open and answers its control socket. */
+#pragma once
+
+#include "policy/invocation.h"
+
+/* Runs until the sandbox stops, and returns the exit status. `starter` is sent CONTROL_STATUS once
+ * the sandbox is running, or the reason why it will not, and is then closed. */
+int holder_run(const struct invocation *invocation, int starter);
