@@ -1,0 +1,110 @@
+"""Calls into a live sandbox: their time, and what 10,000 of them leave behind."""
+
+import json
+import os
+import statistics
+import subprocess
+import time
+from pathlib import Path
+from typing import Any, Callable, Dict, List, NamedTuple
+
+from harness import TRUE, bubblewrap, result_of, row, sbxrun_path, time_in_turn
+
+ROUNDS = 500
+CALLS = 10_000
+# Enough to fill the server's registry of finished processes, which is bounded.
+WARM_UP = 500
+
+
+class Footprint(NamedTuple):
+    kib: int
+    descriptors: int
+
+
+class Server:
+    def __init__(self, command: List[str]) -> None:
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        call = {"name": "run_command", "arguments": {"command": TRUE, "args": []}}
+        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+        self.request = json.dumps(request).encode() + b"\n"
+
+    def run_true(self) -> None:
+        assert self.process.stdin and self.process.stdout
+        os.write(self.process.stdin.fileno(), self.request)
+        answer = self.process.stdout.readline()
+        assert b'"success":true' in answer, answer
+
+
+def spawn_true() -> None:
+    os.waitpid(os.posix_spawn(TRUE, [TRUE], {}), 0)
+
+
+def milliseconds(action: Callable[[], None]) -> float:
+    began = time.perf_counter()
+    action()
+    return (time.perf_counter() - began) * 1000
+
+
+def status_of(pid: int) -> Dict[str, str]:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return dict((key, value) for key, _, value in (line.partition(":") for line in lines))
+
+
+def footprint(pid: int) -> Footprint:
+    """Of a process and its descendants. Those that are not dumpable show only their table's size."""
+    status = status_of(pid)
+    kib = int(status.get("RssAnon", "0").split()[0])
+    try:
+        descriptors = len(os.listdir(f"/proc/{pid}/fd"))
+    except PermissionError:
+        descriptors = int(status["FDSize"])
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    parts = [Footprint(kib, descriptors), *(footprint(int(child)) for child in children)]
+    return Footprint(*map(sum, zip(*parts)))
+
+
+def report_growth(what: str, pid: int, call: Callable[[], Any]) -> None:
+    footprints = []
+    for count in (WARM_UP, CALLS):
+        for _ in range(count):
+            call()
+        time.sleep(0.2)  # for the last command's keeper to be reaped
+        footprints.append(footprint(pid))
+    before, after = footprints
+    row(f"{what}, before and after {CALLS:,} calls",
+        f"{before.kib} and {after.kib} KiB; {before.descriptors} and {after.descriptors} "
+        "descriptors", "flat")
+
+
+def measure_named(sbxrun: str) -> None:
+    name = f"bench-{os.getpid()}"
+    holder = result_of([sbxrun, "--start", name, "--idle-timeout", "1m"])["pid"]
+    command = [sbxrun, "--in", name, TRUE]
+    try:
+        baseline, inside = time_in_turn(ROUNDS, [*bubblewrap(), TRUE], command)
+        row("`--in NAME`", f"{inside.ms:.2f} ms, {inside.ms / baseline.ms:.2f} of bubblewrap's",
+            "at most 0.45")
+        report_growth("A named sandbox", holder, lambda: subprocess.check_call(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL))
+    finally:
+        result_of([sbxrun, "--stop", name])
+
+
+def measure_mcp(sbxrun: str) -> None:
+    server = Server([sbxrun, "--mcp"])
+    with server.process:
+        pairs = [(milliseconds(spawn_true), milliseconds(server.run_true)) for _ in range(ROUNDS)]
+        bare, call = (statistics.median(times) for times in zip(*pairs))
+        row("`run_command` over MCP", f"{call:.2f} ms, {call / bare:.2f} of a bare spawn's",
+            "at most 2")
+        report_growth("An MCP server", server.process.pid, server.run_true)
+
+
+def main() -> None:
+    sbxrun = sbxrun_path()
+    measure_named(sbxrun)
+    measure_mcp(sbxrun)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,160 @@
+/* The parts of serve/ that need no sandbox. */
+#include "base/memory.h"
+#include "base/text.h"
+#include "serve/agent.h"
+#include "serve/backlog.h"
+#include "serve/brief.h"
+#include "serve/escapes.h"
+#include "serve/pattern.h"
+#include "serve/rate.h"
+#include "serve/variation.h"
+#include "tests/unit/check.h"
+
+static void check_stripped(const char *input, const char *expected, const char *left)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    size_t used = escapes_strip(input, strlen(input), SIZE_MAX, &out);
+    CHECK_EQUAL(out.data, expected);
+    CHECK_EQUAL(input + used, left);
+}
+
+static void test_escapes(void)
+{
+    check_stripped("\033[1;31mred\033[0m\r\n", "red\n", "");
+    check_stripped("\033]0;title\007a\033]8;;x\033\\b\033(Bc\033=", "abc", "");
+    check_stripped("ls\r\n\033[?2004l\rfile\r\r\n", "ls\nfile\n", "");
+    check_stripped("10%\r20%\r", "10%\r20%", "\r");
+    check_stripped("a\033[3", "a", "\033[3");
+    check_stripped("a\033[3\nb\b\a\t", "a\nb\t", "");
+
+    AUTO_FREE char *endless = format_string("\033]%05000d", 0);
+    check_stripped(endless, endless + 2, "");
+}
+
+/* Consuming a match relies on this: a limit gives a prefix, and loses nothing but a return. */
+static void test_escapes_with_a_limit(void)
+{
+    static const char alphabet[] = "\033\033[]0;m\a\\\r\nab";
+    for (int round = 0; round < 20000; round++) {
+        char input[24];
+        for (size_t i = 0; i < sizeof input; i++)
+            input[i] = alphabet[random_below(sizeof alphabet - 1)];
+        AUTO_BUFFER struct buffer whole = {0}, parts = {0};
+        escapes_strip(input, sizeof input, SIZE_MAX, &whole);
+        size_t limit = random_below((uint32_t)whole.length + 1);
+        size_t used = escapes_strip(input, sizeof input, limit, &parts);
+        CHECK(parts.length == limit);
+        if (whole.data[limit] == '\r')
+            buffer_add_char(&parts, '\r');
+        escapes_strip(input + used, sizeof input - used, SIZE_MAX, &parts);
+        CHECK_EQUAL(parts.data, whole.data);
+    }
+}
+
+static void test_backlog(void)
+{
+    struct backlog backlog = {0};
+    CHECK(backlog_read(&backlog, 5, 10).length == 0);
+    for (int i = 0; i < 1000000; i++)
+        backlog_add(&backlog, "€", 3);
+    CHECK(backlog_end(&backlog) == 3000000);
+    CHECK(backlog.kept.length >= BACKLOG_KEEPS && backlog.kept.length < BACKLOG_KEEPS * 3 / 2);
+    struct excerpt excerpt = backlog_read(&backlog, 3, 10);
+    CHECK(excerpt.dropped == excerpt.offset - 3 && excerpt.length == 9);
+    CHECK(utf8_is_valid(excerpt.bytes, excerpt.length));
+    CHECK(backlog_read(&backlog, UINT64_MAX, 10).offset == 3000000);
+    buffer_free(&backlog.kept);
+}
+
+static void test_rate(void)
+{
+    enum { CAP = 5, EVENTS = 5000 };
+    static uint64_t admitted[EVENTS];
+    struct rate rate = {0};
+    size_t count = 0;
+    for (uint64_t i = 0, time = 0; i < EVENTS; i++, time += random_below(300)) {
+        uint64_t free_at = count < CAP ? 0 : admitted[count - CAP] + 1000;
+        CHECK(rate_admit(&rate, CAP, time) == (free_at > time ? free_at - time : 0));
+        if (free_at <= time)
+            admitted[count++] = time;
+    }
+    CHECK(count > CAP && count < EVENTS);
+    rate_free(&rate);
+}
+
+static void test_agents(void)
+{
+    struct error error;
+    CHECK(agent_sees("", "lead") && agent_sees("lead", "lead") && agent_sees("a", "a/b/c"));
+    CHECK(!agent_sees("a/b", "a") && !agent_sees("a", "ab") && !agent_sees("a", ""));
+    CHECK(agent_check("lead/tester-2.x", &error) == 0);
+    const char *bad[] = {"", "/a", "a/", "a//b", "a/..", "a b"};
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        CHECK(agent_check(bad[i], &error) < 0);
+}
+
+static void test_patterns(void)
+{
+    struct error error;
+    const char *text = "(?<key>\\w+)=(x)?(é.)", *reply = "${key}:$2:$3$$";
+    struct pattern *pattern = pattern_compile(text, strlen(text), &error);
+    CHECK(pattern_search(pattern, "none", 4, &error) == 0);
+    CHECK(pattern_search(pattern, "\xFF\0 a=é€", 10, &error) == 1);
+    CHECK(pattern_group_count(pattern) == 3 && !pattern_group(pattern, 2).bytes);
+    AUTO_BUFFER struct buffer out = {0};
+    CHECK(pattern_expand(pattern, reply, strlen(reply), &out, &error) == 0);
+    CHECK_EQUAL(out.data, "a::é€$");
+    CHECK(pattern_expand(pattern, "$9", 2, &out, &error) < 0);
+    pattern_free(pattern);
+    CHECK(!pattern_compile("a(", 2, &error));
+    CHECK_CONTAINS(error.text, "offset 2");
+}
+
+/* Cheap at each position, so within the match limit, but quadratic over the whole subject. */
+static void test_slow_pattern(void)
+{
+    struct error error;
+    AUTO_FREE char *subject = format_string("%01000000d", 0);
+    struct pattern *pattern = pattern_compile("0*?[ab]", 7, &error);
+    CHECK(pattern_search(pattern, subject, strlen(subject), &error) < 0);
+    pattern_free(pattern);
+}
+
+static void test_brief_and_variation(void)
+{
+    struct policy policy;
+    policy_init(&policy, PRESET_STRICT);
+    policy.workdir = copy_string("/not/\xFF/utf-8");
+    policy.timeout_given = true;
+    strlist_split(&policy.env, "A=1 B", " ");
+    AUTO_BUFFER struct buffer text = {0};
+    brief_write(&text, &(struct venue){.backend = "landlock"}, &policy);
+    struct brief brief;
+    CHECK(brief_read(&brief, &text) == 0);
+    CHECK_EQUAL(brief.venue.backend, "landlock");
+    CHECK(brief.policy.timeout_given && brief.policy.env.count == 2);
+    brief.policy.timeout_ms--;
+    CHECK(!variation_beyond_reach(&policy, &brief.policy));
+    brief.policy.memory--;
+    CHECK_EQUAL(variation_beyond_reach(&policy, &brief.policy), "memory");
+    brief_free(&brief);
+    while (text.length) {
+        buffer_resize(&text, text.length * 9 / 10);
+        CHECK(brief_read(&brief, &text) < 0);
+        brief_free(&brief);
+    }
+    policy_free(&policy);
+}
+
+int main(void)
+{
+    test_escapes();
+    test_escapes_with_a_limit();
+    test_backlog();
+    test_rate();
+    test_agents();
+    test_patterns();
+    test_slow_pattern();
+    test_brief_and_variation();
+    return 0;
+}
