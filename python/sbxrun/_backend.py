@@ -1,0 +1,138 @@
+"""A code-execution backend for agent frameworks."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import Any, Mapping
+
+from ._launch import Option, StrPath
+from ._result import Result, SbxrunError
+from ._run import check, check_async, run_async, run_code_async
+
+WORKSPACE = "/workspace"
+DEFAULT_TIMEOUT = 30
+OWN_FAILURE = 125
+
+
+@dataclass
+class ExecutionResult:
+    """`details` is sbxrun's whole result, where it gave one."""
+
+    success: bool
+    stdout: str
+    stderr: str
+    exit_code: int
+    duration_ms: int
+    error: str | None = None
+    details: Result | None = field(default=None, repr=False)
+
+
+@dataclass
+class Capabilities:
+    supported_languages: list[str]
+    max_timeout: float | None
+    max_memory_mb: int | None
+    network_available: bool
+    filesystem_available: bool
+
+
+class SbxrunBackend:
+    """Runs each piece of code in a fresh sandbox.
+
+    `config` is an object or a mapping with any of `cpu_limit` ("0.5"), `memory_limit` ("256m"),
+    `allow_network` and `max_timeout` (seconds). Further options are those of run(), and win;
+    give their paths in full.
+    """
+
+    def __init__(self, config: Any = None, **options: Option) -> None:
+        def setting(name: str) -> Any:
+            return config.get(name) if isinstance(config, Mapping) else getattr(config, name, None)
+
+        self.config = config
+        self._options: dict[str, Any] = {
+            "cpus": setting("cpu_limit") or None,
+            "memory": setting("memory_limit") or None,
+            "net": "host" if _is_true(setting("allow_network")) else None,
+            # sbxrun does not share "/" unasked, so the framework's own directory stays hidden.
+            "cwd": "/",
+            **options,
+        }
+        self._max_timeout = setting("max_timeout") or None
+        self._can_remap: bool | None = None
+        self._capabilities: Capabilities | None = None
+
+    @property
+    def name(self) -> str:
+        return "sbxrun"
+
+    async def execute(self, code: str, language: str, timeout: float | None = DEFAULT_TIMEOUT,
+                      work_dir: StrPath | None = None, **kwargs: Any) -> ExecutionResult:
+        """Runs the code in `work_dir`, or in an empty directory. Failures are returned.
+
+        `on_output(text, "stdout" | "stderr")` is awaited for live output. Other keywords are
+        ignored.
+        """
+        try:
+            options: dict[str, Any] = {**self._options, **await self._place(work_dir),
+                                       "timeout": self._capped(timeout)}
+            result = await run_code_async(code, language, on_output=kwargs.get("on_output"),
+                                          **options)
+        except Exception as failure:
+            return ExecutionResult(False, "", "", OWN_FAILURE, 0,
+                                   f"{type(failure).__name__}: {failure}")
+        return ExecutionResult(result.success, result.stdout, result.stderr, result.exit_code,
+                               result.duration_ms, result.error, result)
+
+    async def health_check(self) -> bool:
+        try:
+            return bool((await check_async(**self._options)).get("healthy"))
+        except SbxrunError:
+            return False
+
+    def get_capabilities(self) -> Capabilities:
+        """What this host and configuration offer. Only the first call has to find out."""
+        if self._capabilities:
+            return self._capabilities
+        try:
+            report = check(**{**self._options, "timeout": self._max_timeout or "none"})
+        except SbxrunError:
+            report = {}
+        if not report.get("healthy"):
+            return Capabilities([], self._max_timeout, None, False, False)
+        self._capabilities = Capabilities(
+            report["supported_languages"], report["max_timeout"], report["max_memory_mb"],
+            report["network_available"], report["filesystem_available"])
+        return self._capabilities
+
+    def _format_result(self, result: ExecutionResult) -> str:
+        """The result as a model should read it."""
+        parts = [f"{title}:\n{text.rstrip()}" for title, text in
+                 (("Output", result.stdout), ("Stderr", result.stderr)) if text.strip()]
+        details = getattr(result, "details", None)
+        parts += [f"Blocked: {denial.what} ({denial.hint or denial.kind})"
+                  for denial in (details.denials if details else ())]
+        if result.error:
+            parts.append(f"Error: {result.error}")
+        if result.exit_code != 0:
+            parts.append(f"Exit code: {result.exit_code}")
+        return "\n\n".join(parts) or "The code ran successfully, with no output."
+
+    def _capped(self, timeout: float | None) -> float:
+        seconds = float(DEFAULT_TIMEOUT if timeout is None else timeout)
+        return round(min(seconds, float(self._max_timeout or seconds)), 3)
+
+    async def _place(self, work_dir: StrPath | None) -> dict[str, str]:
+        if not work_dir:
+            return {}
+        directory = os.path.abspath(work_dir)
+        os.makedirs(directory, exist_ok=True)
+        if self._can_remap is None:
+            backend = (await run_async(["true"], **self._options)).enforced.backend
+            self._can_remap = backend == "namespaces" if backend else None
+        return {"workdir": directory, **({"workdir_at": WORKSPACE} if self._can_remap else {})}
+
+
+def _is_true(setting: Any) -> bool:
+    """Settings often come from the environment, and "false" must not open the network."""
+    return str(setting).lower() in ("true", "1", "yes", "on")
