@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import time
 from pathlib import Path
-from typing import Any, Callable, Dict, List, NamedTuple
+from typing import Any, Callable, List, NamedTuple
 
 from harness import TRUE, bubblewrap, result_of, row, sbxrun_path, time_in_turn
 
@@ -45,22 +45,15 @@ def milliseconds(action: Callable[[], None]) -> float:
     return (time.perf_counter() - began) * 1000
 
 
-def status_of(pid: int) -> Dict[str, str]:
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return dict((key, value) for key, _, value in (line.partition(":") for line in lines))
+def tree_kib(pid: int) -> int:
+    status = Path(f"/proc/{pid}/status").read_text()
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return int(status.split("RssAnon:")[1].split()[0]) + sum(tree_kib(int(c)) for c in children)
 
 
 def footprint(pid: int) -> Footprint:
-    """Of a process and its descendants. Those that are not dumpable show only their table's size."""
-    status = status_of(pid)
-    kib = int(status.get("RssAnon", "0").split()[0])
-    try:
-        descriptors = len(os.listdir(f"/proc/{pid}/fd"))
-    except PermissionError:
-        descriptors = int(status["FDSize"])
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    parts = [Footprint(kib, descriptors), *(footprint(int(child)) for child in children)]
-    return Footprint(*map(sum, zip(*parts)))
+    """The memory covers the sandbox's helpers too, but they let nobody see their descriptors."""
+    return Footprint(tree_kib(pid), len(os.listdir(f"/proc/{pid}/fd")))
 
 
 def report_growth(what: str, pid: int, call: Callable[[], Any]) -> None:

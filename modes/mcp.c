@@ -3,11 +3,10 @@
 
 #include "base/io.h"
 #include "base/signals.h"
-#include "base/text.h"
 #include "modes/modes.h"
+#include "modes/report.h"
 #include "serve/agent.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -21,15 +20,6 @@ struct server {
     int signal;
     bool out_of_time;
 };
-
-/* Standard output is the protocol's, and a client shows standard error in its log. */
-static int complain(const char *reason)
-{
-    AUTO_BUFFER struct buffer line = {0};
-    text_add_printable(&line, reason, strlen(reason), "");
-    fprintf(stderr, "sbxrun: %s\n", buffer_string(&line));
-    return EXIT_OWN_FAILURE;
-}
 
 static void on_signal(void *owner, const struct signalfd_siginfo *signal)
 {
@@ -67,7 +57,7 @@ static const char *serve(struct server *server, struct site *site)
     return "client_gone";
 }
 
-static int run(struct server *server, struct site *site)
+static int run(const struct invocation *invocation, struct server *server, struct site *site)
 {
     static const int fatal[] = {SIGTERM, SIGINT, SIGHUP, 0};
     struct error error;
@@ -77,7 +67,7 @@ static int run(struct server *server, struct site *site)
                      : mcp_open(&server->mcp, site, STDIN_FILENO, STDOUT_FILENO, &error);
     if (status < 0) {
         site_close(site, "failed");
-        return complain(error.text);
+        return report_failure(invocation, STATUS_SETUP_FAILED, error.text);
     }
     raise_descriptor_limit();
     const char *reason = serve(server, site);
@@ -86,7 +76,7 @@ static int run(struct server *server, struct site *site)
     drain(server, loop, &server->mcp.client.rpc.output.pending.length);
     mcp_close(&server->mcp);
     if (strcmp(reason, "failed") == 0)
-        return complain("the sandbox has died");
+        return report_failure(invocation, STATUS_SETUP_FAILED, "the sandbox has died");
     return server->signal ? 128 + server->signal : 0;
 }
 
@@ -94,12 +84,12 @@ int mode_mcp(const struct invocation *invocation)
 {
     struct error error;
     if (invocation->agent && agent_check(invocation->agent, &error) < 0)
-        return complain(error.text);
+        return report_failure(invocation, STATUS_INVALID_POLICY, error.text);
     struct server server = {0};
     struct result failure = {0};
     struct loop *loop = loop_create();
     struct site *site = (invocation->in ? site_join : site_create)(loop, invocation, &failure);
-    int status = site ? run(&server, site) : complain(failure.error);
+    int status = site ? run(invocation, &server, site) : report_result(invocation, &failure);
     signals_stop(&server.signals);
     result_free(&failure);
     loop_free(loop);

@@ -158,7 +158,8 @@ static void remark(const struct invocation *invocation, const struct result *res
 
 int report_to_console(const struct invocation *invocation, const struct result *result)
 {
-    if (invocation->stream || console_is_interactive(invocation)) {
+    /* An MCP client takes everything on standard output for a message of the protocol. */
+    if (invocation->stream || console_is_interactive(invocation) || invocation->mode == MODE_MCP) {
         remark(invocation, result);
         return result->exit_code;
     }

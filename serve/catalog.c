@@ -142,19 +142,10 @@ static void put_built_in(const struct catalog *catalog, struct buffer *out, cons
 static void put_from_policy(const struct catalog *catalog, struct buffer *out,
                             const struct tool *tool)
 {
-    struct error error;
-    AUTO_JSON struct json *schema =
-        json_parse(tool->input_schema, tool->input_schema_length, &error);
     json_begin_object(out, NULL);
     json_put_string(out, "name", tool->name);
     json_put_string(out, "description", tool->description);
-    /* Clients reject the whole list over one schema that does not say it is an object's. */
-    json_begin_object(out, "inputSchema");
-    json_put_string(out, "type", "object");
-    JSON_EACH (keyword, schema)
-        if (strcmp(keyword->key, "type") != 0)
-            put_value(out, keyword->key, keyword);
-    json_end_object(out);
+    json_put_raw(out, "inputSchema", tool->input_schema, tool->input_schema_length);
     put_output_schema(catalog, out, "result");
     put_annotations(catalog, out, "runs");
     json_end_object(out);

@@ -36,7 +36,7 @@ send() {
 }
 
 receive() {
-    read -r -t 120 -u "${FROM[${AS:-only}]}" output
+    output=$(timeout 120 head -n 1 <&"${FROM[${AS:-only}]}")
 }
 
 ask() {
@@ -248,7 +248,7 @@ SCRIPT
 @test "the policy's tools are offered by name, but not its hooks" {
     jq -n '{tools: [{name: "activate", command: ["sh", "-c", "echo 7 >/tmp/state"]},
         {name: "deactivate", command: ["cp", "/tmp/state", "saved"]},
-        {name: "wrap", description: "Wraps", input_schema: {required: ["a"]},
+        {name: "wrap", description: "Wraps", input_schema: {type: "object", required: ["a"]},
          command: ["sh", "-c", "echo \"[$(cat /tmp/state), $(cat)]\""]},
         {name: "blind", command: ["cat", "/tmp/state"], policy: {pids: 16}}]}' >"$SCRATCH/policy"
     serve --policy "$SCRATCH/policy"
@@ -278,9 +278,12 @@ SCRIPT
 
 @test "a server that cannot start says why on standard error" {
     sbx --mcp --in nowhere </dev/null
-    [ "$status" = 125 ] && [ -z "$output" ]
+    [ "$status" = 125 ]
+    [ -z "$output" ]
     # shellcheck disable=SC2154
     [[ $stderr == *'no sandbox named nowhere'* ]]
+    sbx --mcp --memory lots </dev/null
+    [[ -z $output && $stderr == *--memory* ]]
     sbx --mcp --agent lead//x </dev/null
     [[ $stderr == *"not an agent's path"* ]]
 }
