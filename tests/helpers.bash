@@ -9,6 +9,8 @@ SBXRUN=${SBXRUN:-$REPO/sbxrun}
 CALLER_PATH=$PATH
 
 setup_scratch() {
+    # Killing bats's own timer would orphan its sleep, and bats would then wait that out.
+    TIMER_PID=$(jobs -pr)
     SCRATCH=$(realpath "$BATS_TEST_TMPDIR")
     OUTSIDE=$SCRATCH/outside
     WORK=$SCRATCH/work
@@ -67,6 +69,7 @@ background() {
 stop_background() {
     local pid
     for pid in $(jobs -pr); do
+        [[ $pid != "${TIMER_PID:-}" ]] || continue
         kill -KILL "$pid" 2>/dev/null && wait "$pid" 2>/dev/null
     done
     return 0
