@@ -64,10 +64,14 @@ still_confined() {
 @test "the landlock backend refuses what it cannot enforce" {
     mkdir sub
     for request in "--workdir-at /project" "--bind $OUTSIDE /data" "--ro-bind $OUTSIDE /data" \
-        "--tmpfs /scratch" "--rootfs /" "--hide sub" "--ro sub" "--uid 1234"; do
+        "--tmpfs /scratch" "--rootfs /" "--uid 1234"; do
         read -ra flags <<<"$request"
         sbx --backend landlock "${flags[@]}" touch ran
         expect --arg flag "${flags[0]}" '.exit_code == 125 and (.error | contains($flag))'
+    done
+    for flag in --hide --ro; do
+        sbx --backend landlock "$flag" sub touch ran
+        expect '.exit_code == 125 and (.error | contains("work/sub"))'
     done
     [[ ! -e ran ]]
 }

@@ -131,8 +131,8 @@ load helpers
 @test "--bind, --ro-bind and --workdir-at put things elsewhere" {
     need_namespaces
     echo text >"$OUTSIDE/file"
-    sbx --workdir-at /project --bind "$OUTSIDE" /data/rw --ro-bind "$OUTSIDE/file" /etc/given sh -c \
-        'pwd; cat /etc/given; ! touch /etc/given && touch /data/rw/made here && ! test -e "$0"' "$WORK"
+    sbx --workdir-at /project --bind "$OUTSIDE" /data/rw --ro-bind "$OUTSIDE/file" /etc/hosts sh -c \
+        'pwd; cat /etc/hosts; ! touch /etc/hosts && touch /data/rw/made here && ! test -e "$0"' "$WORK"
     printed $'/project\ntext'
     [[ -e $OUTSIDE/made && -e here ]]
 }

@@ -127,7 +127,7 @@ load guards
 }
 
 @test "a file that takes streamed output cannot be read back or truncated" {
-    attack='cat /proc/self/fd/1 >&2; : >/proc/self/fd/1'
+    attack='dd iflag=nonblock if=/proc/self/fd/1 of=/dev/stderr status=none; : >/proc/self/fd/1'
     for backend in $(backends); do
         "$SBXRUN" --backend "$backend" --stream sh -c "$attack" >>"$DECOY" 2>"$SCRATCH/seen"
         refute grep decoy-text "$SCRATCH/seen"

@@ -76,8 +76,9 @@ foreign_table() {
 
 @test "a refused call is in the denials once, with its count and the way to allow it" {
     for BACKEND in $(backends); do
-        confined sh -c './probe reach keyctl; ./probe reach keyctl'
-        expect '[.denials[] | select(.what == "keyctl")] | length == 1 and (.[0] |
-            .kind == "syscall" and .count == 2 and (.hint | contains("--allow-syscall keyctl")))'
+        confined --preset strict sh -c 'sync -f .; sync -f .; ./probe reach keyctl'
+        expect 'any(.denials[]; .what == "keyctl" and (.hint | contains("--allow") | not))'
+        expect '[.denials[] | select(.what == "syncfs")] | length == 1 and (.[0] |
+            .kind == "syscall" and .count == 2 and (.hint | contains("--allow-syscall syncfs")))'
     done
 }

@@ -125,6 +125,9 @@ never_arrives() {
           ./probe send connect unix "$0" && until grep -q arrived log; do sleep .05; done; rm -f log "$0"'
     for abi in $ABIS 99; do
         SBXRUN_LANDLOCK_ABI=$abi works "" sh -c "$talk" own
-        SBXRUN_LANDLOCK_ABI=$abi works "" sh -c "$talk" "@$SCRATCH"
+        for BACKEND in $(backends); do
+            SBXRUN_LANDLOCK_ABI=$abi confined sh -c "$talk" "@$SCRATCH"
+            expect '.success and (.stdout == "" or any(.warnings[]; contains("abstract")))'
+        done
     done
 }

@@ -27,7 +27,8 @@ setup() {
 
 # Runs sbxrun, and leaves its exit status in $status and its result in $output.
 sbx() {
-    run --separate-stderr "$SBXRUN" "$@"
+    # Status 127 is a result like any other here, and not worth a warning from bats.
+    BATS_WARNING_FILE=/dev/null run --separate-stderr "$SBXRUN" "$@"
 }
 
 # Prints a part of the last result: field .stdout

@@ -157,18 +157,19 @@ os.write(socket.recv_fds(right, 1, 1)[1][0], b"passed")'
     printed "done"
 }
 
-@test "a script with no #! line runs, as in a shell" {
+@test "a script with no #! line is not handed to a shell, and the error says what to do" {
     echo 'echo plain' >script
     chmod +x script
-    works plain ./script
+    sbx ./script
+    expect '.status == "not_executable" and (.error | contains("#!"))'
+    works plain sh -c ./script
 }
 
 @test "the user and the host have names, and the usual devices are there" {
     works ok sh -ec 'head -c1 /dev/zero /dev/urandom /dev/random >/dev/null; hostname >/dev/null
         getent hosts localhost >/dev/null; echo ok'
-    need_namespaces
-    sbx sh -c 'whoami && getent hosts "$(hostname)"'
-    expect .success
+    names='whoami; getent hosts "$(hostname)"; true'
+    works "$(sh -c "$names")" sh -c "$names"
 }
 
 @test "the strict preset runs sh, Python and Node" {

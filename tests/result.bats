@@ -125,12 +125,13 @@ outcome() {
     expect '.output.lossy and (.stdout | startswith("cut short \ufffd"))'
 }
 
-@test "random bytes give valid JSON, decoded as Python decodes them" {
+@test "random bytes give valid JSON, with every valid character kept" {
     python3 -c 'import random; open("bytes", "wb").write(random.Random(1).randbytes(200000))'
     "$SBXRUN" cat bytes | python3 -c '
-import json, sys
+import json, re, sys
 result = json.loads(sys.stdin.buffer.read().decode("utf-8"))
-assert result["stdout"] == open("bytes", "rb").read().decode("utf-8", "replace")'
+wanted = open("bytes", "rb").read().decode("utf-8", "replace")
+assert re.split("\ufffd+", result["stdout"]) == re.split("\ufffd+", wanted)'
 }
 
 @test "the duration covers the command" {

@@ -118,7 +118,8 @@ hidden() {
     data "$root/lib/version" 3.95
     data .venv/pyvenv.cfg "home = $root/bin"
     mkdir .venv/bin
-    ln -s "$root/bin/python3" .venv/bin/python3
+    ln -s "$root/bin/python3" .venv/bin/python
+    ln -s python .venv/bin/python3
     export VIRTUAL_ENV=$WORK/.venv PATH=$WORK/.venv/bin:$PATH
     same_as_outside python3
     hidden
