@@ -115,7 +115,8 @@ static void finish(void *owner)
     tap_finish(&job->taps[STREAM_STDERR], result);
     close_fd(&job->terminal);
     result->cpu_ms = job->ending.cpu_ms;
-    result->peak_memory_bytes = job->ending.peak_memory_bytes;
+    if (job->ending.peak_memory_bytes > result->peak_memory_bytes)
+        result->peak_memory_bytes = job->ending.peak_memory_bytes;
     if (job->is_snippet)
         result->stage = job->ending.in_build ? "compile" : "run";
     describe_end(job);
@@ -158,6 +159,7 @@ static void begin_ending(struct job *job, enum run_status reason, int signal, ui
     job->is_ending = true;
     job->reason = reason;
     job->result.signal = signal;
+    job->result.peak_memory_bytes = job_usage(job).memory_bytes;
     job_signal(job, signal, SIGNAL_TREE);
     job_signal(job, SIGCONT, SIGNAL_TREE);
     timer_start(&job->timer, job->loop, grace_ms, kill_tree, job);
