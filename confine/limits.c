@@ -1,33 +1,11 @@
 #include "confine/limits.h"
 
-#include "base/io.h"
-#include "base/process.h"
-
-#include <fcntl.h>
-#include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-/* Without a user namespace, RLIMIT_NPROC counts all that the user runs. Finding that out means
- * reading every process, so the default limit makes do with the host's total. */
-static uint64_t threads_of_user(bool exactly)
-{
-    struct sysinfo system;
-    if (!exactly && sysinfo(&system) == 0)
-        return system.procs;
-    uint64_t threads = 0;
-    AUTO_CLOSEDIR DIR *directory = open_directory(AT_FDCWD, "/proc");
-    AUTO_BUFFER struct buffer status = {0};
-    for (struct dirent *entry; directory && (entry = next_entry(directory));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && process_read(pid, "status", &status) == 0 &&
-            labelled_number(status.data, "\nUid:") == getuid())
-            threads += labelled_number(status.data, "\nThreads:");
-    }
-    return threads;
-}
+/* Room for what the user may start outside while the run lasts. */
+#define PROCESS_SLACK 1024
 
 static const char *choose_for_pids(struct limits *limits, const struct plan *plan, unsigned helpers)
 {
@@ -38,18 +16,26 @@ static const char *choose_for_pids(struct limits *limits, const struct plan *pla
         return "watchdog";
     }
     limits->process_rlimit = pids + helpers;
-    if (!plan_has_namespaces(plan))
-        limits->process_rlimit += threads_of_user(pids != POLICY_DEFAULT_PIDS);
-    return "rlimit";
+    if (plan_has_namespaces(plan))
+        return "rlimit";
+    /* Without a user namespace the rlimit counts all that the user runs, which comes and goes. That
+     * serves for the default, but behind a limit that was asked for it is only a backstop. */
+    struct sysinfo system;
+    limits->watches_pids = pids != POLICY_DEFAULT_PIDS;
+    limits->process_rlimit +=
+        (sysinfo(&system) == 0 ? system.procs : 0) + (limits->watches_pids ? PROCESS_SLACK : 0);
+    return limits->watches_pids ? "watchdog" : "rlimit";
 }
 
 /* Starts from a different CPU each time, so that sandboxes do not all crowd onto the first. */
 static int choose_cpus(struct limits *limits, uint64_t millicpus, struct error *error)
 {
     static unsigned turn;
+    if (millicpus < 1000)
+        return fail(error, "--cpus below 1 needs a cgroup (see --cgroup, or use --cpu-time)");
     if (sched_getaffinity(0, sizeof limits->cpus, &limits->cpus) < 0)
         return fail_errno(error, "--cpus: cannot read the CPU affinity");
-    uint64_t available = (uint64_t)CPU_COUNT(&limits->cpus), wanted = (millicpus + 999) / 1000;
+    uint64_t available = (uint64_t)CPU_COUNT(&limits->cpus), wanted = millicpus / 1000;
     uint64_t position = (uint64_t)getpid() + turn++;
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
         if (CPU_ISSET(cpu, &limits->cpus) && position++ % available >= wanted)
@@ -74,8 +60,8 @@ int limits_choose(struct limits *limits, const struct plan *plan, const struct c
             return -1;
         strlist_set(mechanisms, "cpus", limits->has_fixed_cpus ? "affinity" : by_cgroup);
         if (limits->has_fixed_cpus && policy->millicpus % 1000)
-            strlist_add(warnings, "--cpus was rounded up to whole CPUs: a fraction needs a cgroup "
-                                  "(see --cgroup)");
+            strlist_add(warnings, "--cpus was rounded down to whole CPUs: a fraction needs a "
+                                  "cgroup (see --cgroup)");
     }
     if (policy->cpu_time_ms != UNLIMITED)
         strlist_set(mechanisms, "cpu_time", "watchdog");

@@ -155,7 +155,7 @@ static int finish_confinement(struct state *state)
     return is_confined(state) && !state->plan->filter.is_stock ? enter_filter(state) : 0;
 }
 
-static const char *exec_advice(const struct policy *policy, int code)
+static const char *exec_advice(const struct policy *policy, const char *program, int code)
 {
     if (code == ENOENT)
         return "its interpreter or loader is missing in the sandbox: grant it with --ro";
@@ -163,6 +163,10 @@ static const char *exec_advice(const struct policy *policy, int code)
         return "give a script a #! line, or run it with sh";
     if (code != EACCES)
         return NULL;
+    /* Without mounts, a program that is not granted is still there to be found. */
+    AUTO_CLOSE int readable = open(program, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (readable < 0 && access(program, R_OK | X_OK) == 0)
+        return "grant it with --ro";
     if (policy->allow_exec_given)
         return "it, and a script's interpreter, must be executable and named by --allow-exec";
     return policy->deny_exec.count ? "check its mode, and --deny-exec" : "check its mode";
@@ -172,10 +176,11 @@ static int become_command(struct state *state)
 {
     char *nothing[] = {NULL};
     execve(state->program, state->argv, state->payload.environment.items ?: nothing);
-    const char *advice = exec_advice(&state->plan->policy, errno);
+    int cause = errno;
     state->failure =
         errno == ENOMEM || errno == EAGAIN ? STATUS_SETUP_FAILED : STATUS_NOT_EXECUTABLE;
     fail_errno(&state->error, "cannot run %s", state->argv[0]);
+    const char *advice = exec_advice(&state->plan->policy, state->program, cause);
     return advice ? fail_hint(&state->error, "%s", advice) : -1;
 }
 

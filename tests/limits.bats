@@ -19,6 +19,19 @@ over_memory() {
     expect '.status == "memory_limit" and .exit_code == 137 and (.error | contains("--memory"))'
 }
 
+# The kernel refuses the process that would pass --pids. The watchdog ends the command instead.
+held_to() {
+    expect --argjson most "$1" 'if .enforced.limits.pids == "watchdog"
+        then .signal == "SIGKILL" and (.error | contains("--pids"))
+        else .stdout | tonumber | . == $most - 1 end'
+}
+
+# How many milliseconds to stay at a limit on processes: as long as the watchdog may need.
+linger() {
+    limited --pids "$1" true
+    if [[ $(field .enforced.limits.pids) == watchdog ]]; then echo 20000; else echo 500; fi
+}
+
 # The directories of the cgroups named in a copy of /proc/PID/cgroup.
 cgroup_directories() {
     local controllers path
@@ -146,8 +159,9 @@ cgroup_directories() {
 @test "--pids bounds processes and threads, and a warning names it" {
     for BACKEND in $(backends); do
         for kind in children threads; do
-            limited --pids 20 ./consume "$kind:60" sleep:300
-            expect '(.stdout | tonumber | . >= 15 and . < 20) and any(.warnings[]; contains("--pids"))'
+            limited --pids 20 ./consume "$kind:60" sleep:"$(linger 20)"
+            held_to 20
+            expect 'any(.warnings[]; contains("--pids"))'
         done
     done
 }
@@ -191,8 +205,9 @@ cgroup_directories() {
 
 @test "the strict preset has its limits" {
     for BACKEND in $(backends); do
-        limited --preset strict ./consume children:100
-        expect '(.stdout | tonumber) < 64 and (.enforced.limits | has("memory") and has("cpus"))'
+        limited --preset strict ./consume children:100 sleep:"$(linger 64)"
+        held_to 64
+        expect '.enforced.limits | has("memory") and has("cpus")'
     done
 }
 
