@@ -60,6 +60,7 @@ class BuildWithProgram(build_py):
         made = subprocess.run([
             "make", "-s", f"-j{len(os.sched_getaffinity(0))}", "-C", SOURCES, "WERROR=",
             f"BUILD={objects}", f"BINARY={objects}/sbxrun",
+            "LIBCAP_NG=-lcap-ng",  # shared, so that it can be replaced, as its licence asks
             f"LDFLAGS={os.environ.get('LDFLAGS', '')} -s {LIBRARY_PATH}"])
         if made.returncode != 0:
             raise SystemExit("sbxrun did not build: it needs the packages that "

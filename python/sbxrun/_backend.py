@@ -8,10 +8,11 @@ from typing import Any, Mapping
 
 from ._launch import Option, StrPath
 from ._result import Result, SbxrunError
-from ._run import check, check_async, run_async, run_code_async
+from ._run import check, run_async, run_code_async
 
 WORKSPACE = "/workspace"
 DEFAULT_TIMEOUT = 30
+DEFAULT_MAX_TIMEOUT = 3600
 OWN_FAILURE = 125
 
 
@@ -31,8 +32,8 @@ class ExecutionResult:
 @dataclass
 class Capabilities:
     supported_languages: list[str]
-    max_timeout: float | None
-    max_memory_mb: int | None
+    max_timeout: float
+    max_memory_mb: int
     network_available: bool
     filesystem_available: bool
 
@@ -41,8 +42,8 @@ class SbxrunBackend:
     """Runs each piece of code in a fresh sandbox.
 
     `config` is an object or a mapping with any of `cpu_limit` ("0.5"), `memory_limit` ("256m"),
-    `allow_network` and `max_timeout` (seconds). Further options are those of run(), and win;
-    give their paths in full.
+    `allow_network` and `max_timeout` (seconds). Further options are those of run(), but for
+    `timeout`; give their paths in full.
     """
 
     def __init__(self, config: Any = None, **options: Option) -> None:
@@ -58,7 +59,7 @@ class SbxrunBackend:
             "cwd": "/",
             **options,
         }
-        self._max_timeout = setting("max_timeout") or None
+        self._max_timeout = setting("max_timeout") or DEFAULT_MAX_TIMEOUT
         self._can_remap: bool | None = None
         self._capabilities: Capabilities | None = None
 
@@ -86,7 +87,7 @@ class SbxrunBackend:
 
     async def health_check(self) -> bool:
         try:
-            return bool((await check_async(**self._options)).get("healthy"))
+            return (await run_async(["true"], **self._options)).success
         except SbxrunError:
             return False
 
@@ -95,11 +96,12 @@ class SbxrunBackend:
         if self._capabilities:
             return self._capabilities
         try:
-            report = check(**{**self._options, "timeout": self._max_timeout or "none"})
+            options: dict[str, Any] = {**self._options, "timeout": self._max_timeout}
+            report = check(**options)
         except SbxrunError:
             report = {}
         if not report.get("healthy"):
-            return Capabilities([], self._max_timeout, None, False, False)
+            return Capabilities([], self._max_timeout, 0, False, False)
         self._capabilities = Capabilities(
             report["supported_languages"], report["max_timeout"], report["max_memory_mb"],
             report["network_available"], report["filesystem_available"])
@@ -120,7 +122,7 @@ class SbxrunBackend:
 
     def _capped(self, timeout: float | None) -> float:
         seconds = float(DEFAULT_TIMEOUT if timeout is None else timeout)
-        return round(min(seconds, float(self._max_timeout or seconds)), 3)
+        return min(seconds, float(self._max_timeout))
 
     async def _place(self, work_dir: StrPath | None) -> dict[str, str]:
         if not work_dir:

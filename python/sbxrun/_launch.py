@@ -7,6 +7,7 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import shutil
 import subprocess
 from typing import (IO, Any, AsyncIterator, Iterable, Iterator, Mapping, Optional, Sequence,
@@ -25,6 +26,8 @@ FLAGS = {name: "--" + name.replace("_", "-") for name in (
 FLAGS["sandbox"] = "--in"
 # sbxrun gives a command far less than this between SIGTERM and SIGKILL.
 SECONDS_TO_END = 10
+# Where sbxrun places a mistake in the keyword options, which tells their writer nothing.
+MEMORY_FILE_PLACE = re.compile(r"^/dev/fd/\d+: line 1: ")
 SEALS = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SHRINK
 
 
@@ -144,11 +147,14 @@ class Launch(contextlib.ExitStack):
             members: Json = json.loads(output)
         except ValueError:
             raise self.no_answer(status) from None
+        if members.get("error"):
+            members["error"] = MEMORY_FILE_PLACE.sub("", members["error"])
         return members
 
     def no_answer(self, status: int | None) -> SbxrunError:
         said = os.pread(self._complaints, 4096, 0).decode(errors="replace").strip()
         ending = f"signal {-status}" if status and status < 0 else f"status {status}"
+        said = MEMORY_FILE_PLACE.sub("", said.removeprefix("sbxrun: "))
         return SbxrunError(said or f"sbxrun ended with {ending} before it had answered")
 
     def _memory_file(self) -> int:

@@ -34,8 +34,8 @@ class Backend(unittest.IsolatedAsyncioTestCase):
             directory = Path("new", backend)
             result = await SbxrunBackend(backend=backend).execute("pwd; echo a >f", "sh",
                                                                   work_dir=str(directory))
-            self.assertEqual(result.stdout, "/workspace\n" if remaps else f"{directory.resolve()}\n",
-                             result)
+            place = "/workspace" if remaps else directory.resolve()
+            self.assertEqual(result.stdout, f"{place}\n", result)
             self.assertEqual((directory / "f").read_text(), "a\n")
 
     async def test_without_a_work_dir_the_callers_stays_hidden(self):

@@ -62,7 +62,7 @@ class Run(unittest.TestCase):
     def test_a_misspelt_option_runs_nothing(self):
         result = sbxrun.run("touch ran", timout=1)
         self.assertEqual(result.status, "invalid_policy")
-        self.assertIn("timeout", result.error)
+        self.assertRegex(result.error, '^unknown key "timout".*"timeout"')
         self.assertFalse(Path("ran").exists())
 
     def test_timeout(self):
