@@ -3,9 +3,14 @@ FUZZ_SECONDS ?= 60
 FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 MCP_CLIENTS := $(patsubst %/package.json,%/node_modules/.package-lock.json,\
 	$(wildcard tests/mcp/package.json))
+FIXTURES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fixtures/*.c))
 
 # Everything that the bats files expect to find built. Other fragments add to it.
-test-programs: $(BINARY) unit-tests $(MCP_CLIENTS)
+test-programs: $(BINARY) unit-tests $(FIXTURES) $(MCP_CLIENTS)
+
+$(BUILD)/tests/fixtures/%: tests/fixtures/%.c
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE -Wall -Wextra -o $@ $<
 
 test: test-programs
 	@tests/run $(TESTS)

@@ -147,7 +147,10 @@ still_confined() {
 
 # bats test_tags=vm
 @test "--check reports a healthy host" {
-    sbx --check
+    # Without the compilers, which take minutes under emulation.
+    mkdir bin
+    cp /bin/sh /bin/true bin
+    sbx --check --env "PATH=$WORK/bin"
     ((status == 0))
     expect --arg best "$(backends | head -1)" '.healthy and .backend == $best and
         (.supported_languages | length > 0) and has("max_timeout") and has("max_memory_mb") and

@@ -99,7 +99,8 @@ refute() {
 
 # Puts the program tests/fixtures/NAME.c in the working directory, as ./NAME.
 use_fixture() {
-    local built=$BATS_RUN_TMPDIR/fixture-$1
+    local built=$REPO/build/tests/fixtures/$1
+    [[ $built -nt $REPO/tests/fixtures/$1.c ]] || built=$BATS_RUN_TMPDIR/fixture-$1
     if [[ ! -x $built ]]; then
         cc -D_GNU_SOURCE -Wall -Wextra -o "$built.$$" "$REPO/tests/fixtures/$1.c"
         mv "$built.$$" "$built"
