@@ -31,6 +31,10 @@ static int (*const modes[])(const struct invocation *) = {
     [MODE_MCP] = mode_mcp,
     [MODE_BATCH] = mode_batch,
     [MODE_CALL] = mode_call,
+    [MODE_CHANGES] = mode_changes,
+    [MODE_DIFF] = mode_diff,
+    [MODE_APPLY] = mode_apply,
+    [MODE_DISCARD] = mode_discard,
 };
 
 static void answer_out_of_memory(void)

@@ -17,7 +17,14 @@ char *runtime_directory(void)
     /* su and sudo pass on a variable that names another user's directory. */
     if (base && base[0] == '/' && stat(base, &status) == 0 && status.st_uid == geteuid())
         return path_join(base, "sbxrun");
-    return format_string("/tmp/sbxrun-%u", (unsigned)geteuid());
+    return scratch_parent("/tmp");
+}
+
+const char *const scratch_bases[] = {"/tmp", "/var/tmp", "/dev/shm", NULL};
+
+char *scratch_parent(const char *base)
+{
+    return format_string("%s/sbxrun-%u", base, (unsigned)geteuid());
 }
 
 static void remove_abandoned(int parent)
@@ -29,6 +36,18 @@ static void remove_abandoned(int parent)
         AUTO_CLOSE int fd = open_beneath(parent, entry->d_name, O_RDONLY | O_DIRECTORY, 0);
         if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
             remove_tree(parent, entry->d_name);
+    }
+}
+
+void scratch_sweep(void)
+{
+    for (const char *const *base = scratch_bases; *base; base++) {
+        struct stat status;
+        AUTO_FREE char *path = scratch_parent(*base);
+        AUTO_CLOSE int parent = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (parent >= 0 && fstat(parent, &status) == 0 && status.st_uid == geteuid() &&
+            !(status.st_mode & 077))
+            remove_abandoned(parent);
     }
 }
 
@@ -53,7 +72,7 @@ int scratch_create(struct scratch *scratch, const char *base, struct error *erro
     AUTO_FREE char *real_base = realpath(base, NULL);
     if (!real_base)
         return fail_errno(error, "cannot use %s", base);
-    AUTO_FREE char *path = format_string("%s/sbxrun-%u", real_base, (unsigned)geteuid());
+    AUTO_FREE char *path = scratch_parent(real_base);
     AUTO_CLOSE int parent = open_private_directory(path, error);
     if (parent < 0)
         return -1;

@@ -13,7 +13,14 @@ struct scratch {
     int lock;
 };
 
+/* Where scratch directories may be; NULL ends the list. */
+extern const char *const scratch_bases[];
+/* The directory that holds the caller's under `base`. Allocated. */
+char *scratch_parent(const char *base);
+/* Removes those under any base that are no longer in use. */
+void scratch_sweep(void);
+
 /* Makes one under `base`, such as /tmp, and removes those there that are no longer in use. */
 int scratch_create(struct scratch *scratch, const char *base, struct error *error);
-/* What cannot be removed now is left to the next scratch_create(). */
+/* What cannot be removed now is left to the next sweep. */
 void scratch_remove(struct scratch *scratch);

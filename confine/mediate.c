@@ -129,6 +129,8 @@ static int64_t decide(const struct call *call, uint32_t action)
         return mediate_connect(call);
     if (strcmp(call->name, "socketpair") == 0)
         return mediate_socketpair(call);
+    if (is_among(call->name, FILTER_RENAME_CALLS))
+        return mediate_rename(call);
     return is_among(call->name, file_calls) ? mediate_file(call) : mediate_process(call);
 }
 

@@ -31,6 +31,7 @@ int call_open(const struct call *call, int directory, const char *path, int flag
 const struct mount *call_writable_mount(const struct call *call, int fd);
 
 int64_t mediate_file(const struct call *call);
+int64_t mediate_rename(const struct call *call);
 int64_t mediate_process(const struct call *call);
 int64_t mediate_connect(const struct call *call);
 int64_t mediate_socketpair(const struct call *call);

@@ -48,7 +48,7 @@ static int add_flags(int tree, uint64_t flags)
 
 int root_begin(struct root *root, const struct plan *plan, struct error *error)
 {
-    *root = (struct root){.store = -1, .top = -1, .proc = -1, .parent = -1};
+    *root = (struct root){.store = -1, .top = -1, .proc = -1, .overlay = -1, .parent = -1};
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno(error, "cannot change mounts");
     /* The kernel only gives a fresh /proc while it can see a whole old one. */
@@ -72,7 +72,8 @@ int root_begin(struct root *root, const struct plan *plan, struct error *error)
     return 0;
 }
 
-int mount_open_tree(const struct mount *mount, int mapping, struct error *error)
+static int open_tree_at(int directory, const char *path, const struct mount *mount, int mapping,
+                        struct error *error)
 {
     bool is_device = S_ISCHR(mount->mode) || S_ISBLK(mount->mode) ||
                      (mount->writable && path_is_within(mount->source, "/dev") &&
@@ -86,12 +87,24 @@ int mount_open_tree(const struct mount *mount, int mapping, struct error *error)
         attributes.userns_fd = (unsigned)mapping;
         attributes.propagation = MS_PRIVATE;
     }
-    AUTO_CLOSE int source = open_no_symlinks(AT_FDCWD, mount->source, O_PATH, 0);
+    AUTO_CLOSE int source = open_no_symlinks(directory, path, O_PATH, 0);
     AUTO_CLOSE int tree = source < 0 ? -1 : copy_tree(source, "");
     if (tree < 0 ||
         mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof attributes) < 0)
         return fail_errno(error, "cannot share %s", mount->source);
     return take_fd(&tree);
+}
+
+int mount_open_tree(const struct mount *mount, int mapping, struct error *error)
+{
+    return open_tree_at(AT_FDCWD, mount->source, mount, mapping, error);
+}
+
+static int open_layered(const struct root *root, const struct plan *plan, const struct mount *mount,
+                        struct error *error)
+{
+    const char *rest = mount->source + strlen(plan->workdir);
+    return open_tree_at(root->overlay, *rest ? rest + 1 : ".", mount, -1, error);
 }
 
 static int enter_parent(struct root *root, const char *dest);
@@ -228,9 +241,15 @@ static int seal(const struct root *root, const struct plan *plan)
 
 int root_finish(struct root *root, const struct plan *plan, const int *trees, struct error *error)
 {
-    for (size_t i = 0; i < plan->mount_count; i++)
-        if (apply(root, &plan->mounts[i], trees ? trees[i] : -1, error) < 0)
+    for (size_t i = 0; i < plan->mount_count; i++) {
+        const struct mount *mount = &plan->mounts[i];
+        int tree = trees ? trees[i] : -1;
+        if (plan_is_layered(plan, mount) && (tree = open_layered(root, plan, mount, error)) < 0)
             return -1;
+        if (apply(root, mount, tree, error) < 0)
+            return -1;
+    }
+    close_fd(&root->overlay);
     close_fd(&root->parent);
     free(TAKE(root->parent_path));
     if (seal(root, plan) < 0)

@@ -4,9 +4,10 @@
 #include "plan/plan.h"
 
 struct root {
-    int store; /* the one tmpfs behind the root directory and every scratch directory */
-    int top;   /* the new root */
-    int proc;  /* not yet attached */
+    int store;   /* the one tmpfs behind the root directory and every scratch directory */
+    int top;     /* the new root */
+    int proc;    /* not yet attached */
+    int overlay; /* the copy-on-write workdir, or -1: see workspace/overlay.h */
     dev_t store_device;
     unsigned store_entries;
 

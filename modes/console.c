@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "json.h"
 #include "modes/report.h"
+#include "modes/review.h"
 #include "pty.h"
 #include "run/sandbox.h"
 
@@ -186,6 +187,8 @@ static int conclude(struct console *console, struct loop *loop)
 int console_run(const struct invocation *invocation, struct loop *loop, struct job_spec *spec,
                 const struct console_hooks *hooks)
 {
+    if (review_is_due(invocation, spec))
+        return review_run(invocation, loop, spec, hooks);
     struct console console = {invocation, .is_interactive = console_is_interactive(invocation)};
     struct job_spec actual = *spec;
     struct policy untimed = *spec->policy;

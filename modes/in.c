@@ -5,6 +5,7 @@
 #include "modes/report.h"
 #include "modes/request.h"
 #include "policy/narrow.h"
+#include "run/changes.h"
 #include "serve/site.h"
 
 #include <unistd.h>
@@ -29,6 +30,8 @@ static struct job *start(void *context, struct loop *loop, const struct job_spec
 static void amend(void *context, struct result *result)
 {
     struct guest *guest = context;
+    if (guest->site)
+        changes_add_current(result, guest->site->venue);
     if (guest->invocation->mode == MODE_CALL)
         tool_amend(result);
     else if (guest->snippet.language)

@@ -19,3 +19,7 @@ int mode_list(const struct invocation *invocation);
 /* --pause, --resume and --stop */
 int mode_transition(const struct invocation *invocation);
 int mode_mcp(const struct invocation *invocation);
+int mode_changes(const struct invocation *invocation);
+int mode_diff(const struct invocation *invocation);
+int mode_apply(const struct invocation *invocation);
+int mode_discard(const struct invocation *invocation);

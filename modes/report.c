@@ -105,25 +105,31 @@ static void put_result(struct buffer *out, const char *event, const struct resul
     json_end_object(out);
 }
 
-int report_to_files(const struct invocation *invocation, const struct result *result)
+/* Returns `status`, or sbxrun's own if that fails. */
+static int file_line(const struct invocation *invocation, const struct buffer *json, int status,
+                     bool may_lack_fd)
 {
-    if (!invocation->result_path && invocation->result_fd < 0)
-        return result->exit_code;
     struct error ignored;
     if (!destination.is_prepared)
         (void)report_prepare(invocation, &ignored);
     AUTO_BUFFER struct buffer line = {0};
-    put_result(&line, NULL, result, invocation->base64);
-    buffer_add_char(&line, '\n');
-    int status = result->exit_code;
+    buffer_printf(&line, "%s\n", json->data);
     if ((destination.directory && replace_file(path_name(invocation->result_path), &line) < 0) ||
         (destination.stream >= 0 && write_all(destination.stream, line.data, line.length) < 0))
         status = undelivered();
     if (invocation->result_fd >= 0 &&
-        write_all(invocation->result_fd, line.data, line.length) < 0 &&
-        result->status != STATUS_INVALID_POLICY)
+        write_all(invocation->result_fd, line.data, line.length) < 0 && !may_lack_fd)
         status = undelivered();
     return status;
+}
+
+int report_to_files(const struct invocation *invocation, const struct result *result)
+{
+    if (!invocation->result_path && invocation->result_fd < 0)
+        return result->exit_code;
+    AUTO_BUFFER struct buffer json = {0};
+    put_result(&json, NULL, result, invocation->base64);
+    return file_line(invocation, &json, result->exit_code, result->status == STATUS_INVALID_POLICY);
 }
 
 int report_json(const struct buffer *json)
@@ -193,4 +199,14 @@ int report_failure(const struct invocation *invocation, enum run_status status, 
     int exit_status = report_result(invocation, &result);
     result_free(&result);
     return exit_status;
+}
+
+int report_document(const struct invocation *invocation, const struct buffer *json,
+                    const struct buffer *text, int status)
+{
+    int filed = file_line(invocation, json, status, false);
+    int shown = invocation->format == FORMAT_TEXT
+                    ? write_all(STDOUT_FILENO, text->data, text->length)
+                    : report_json(json);
+    return shown < 0 && errno != EPIPE ? undelivered() : filed;
 }

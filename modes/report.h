@@ -14,5 +14,8 @@ int report_to_files(const struct invocation *invocation, const struct result *re
 int report_to_console(const struct invocation *invocation, const struct result *result);
 /* For a failure before anything ran. */
 int report_failure(const struct invocation *invocation, enum run_status status, const char *reason);
+/* For a mode whose answer is not a run's result: `text` is for --format text. */
+int report_document(const struct invocation *invocation, const struct buffer *json,
+                    const struct buffer *text, int status);
 /* Prints compact JSON as one line, or indented on a terminal. Returns -1 with errno. */
 int report_json(const struct buffer *json);

@@ -1,6 +1,7 @@
 #include "plan/filter.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "plan/filter_profile.h"
 #include "plan/filter_rules.h"
 
@@ -73,6 +74,31 @@ int filter_create(struct filter *filter, const struct policy *policy, unsigned t
     filter->length = stock_filters[policy->preset][traits].length;
     filter->is_stock = true;
     return 0;
+}
+
+/* Jumps are relative, so a few instructions can go in front without compiling anything. */
+void filter_ask_about(struct filter *filter, const char *calls)
+{
+    struct buffer code = {0};
+    for (int number = 0; number < (int)COUNT_OF(syscall_names); number++) {
+        struct seccomp_data call = {.nr = number, .arch = STOCK_ARCHITECTURE};
+        if (!is_among(syscall_names[number], calls) ||
+            filter_run(filter, &call) != SECCOMP_RET_ALLOW)
+            continue;
+        const struct sock_filter check[] = {
+            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+            BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)number, 0, 3),
+            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+            BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, STOCK_ARCHITECTURE, 0, 1),
+            BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE),
+        };
+        buffer_add(&code, check, sizeof check);
+    }
+    buffer_add(&code, filter->program, filter->length * sizeof *filter->program);
+    unsigned traits = filter->traits;
+    filter_free(filter);
+    *filter = (struct filter){(struct sock_filter *)code.data,
+                              code.length / sizeof(struct sock_filter), traits, false};
 }
 
 void filter_free(struct filter *filter)

@@ -13,6 +13,7 @@
 #include <linux/seccomp.h>
 
 #define FILTER_REPORTED 0x800U
+#define FILTER_RENAME_CALLS "rename renameat renameat2"
 
 /* What the filter must make up for, because neither namespaces nor this Landlock ABI cover it. */
 enum filter_trait {
@@ -33,6 +34,8 @@ struct filter {
 
 int filter_create(struct filter *filter, const struct policy *policy, unsigned traits,
                   struct error *error);
+/* Makes the keeper see those of the space-separated `calls` that the filter allows. */
+void filter_ask_about(struct filter *filter, const char *calls);
 void filter_free(struct filter *filter);
 /* What the program returns for a call. */
 uint32_t filter_run(const struct filter *filter, const struct seccomp_data *call);

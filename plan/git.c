@@ -163,7 +163,9 @@ void plan_git(struct plan *plan)
         return;
     for (size_t i = 0, count = plan->mount_count; i < count; i++) {
         const struct mount *grant = &plan->mounts[i];
-        if (grant->kind == MOUNT_BIND && grant->writable && S_ISDIR(grant->mode))
+        /* In a layer they may change, since --apply holds them back. */
+        if (grant->kind == MOUNT_BIND && grant->writable && S_ISDIR(grant->mode) &&
+            !plan_is_layered(plan, grant))
             protect_grant(plan, *grant);
     }
     plan_identity(plan);

@@ -158,8 +158,10 @@ void mounts_settle(struct plan *plan)
         return;
     size_t count = plan->mount_count;
     for (size_t i = 0; i < count; i++)
-        if (plan->mounts[i].origin >= ORIGIN_GUARD && !plan->mounts[i].writable &&
-            plan->mounts[i].kind != MOUNT_LINK)
+        if ((plan->mounts[i].origin >= ORIGIN_GUARD && !plan->mounts[i].writable &&
+             plan->mounts[i].kind != MOUNT_LINK) ||
+            (plan_is_layered(plan, &plan->mounts[i]) &&
+             strcmp(plan->mounts[i].source, plan->workdir) == 0))
             pin_ancestors(plan, i);
     if (plan->mount_count > count)
         sort_and_drop_losers(plan);

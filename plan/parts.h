@@ -48,6 +48,7 @@ int plan_environment(struct plan *plan, struct error *error);
 int plan_grants(struct plan *plan, struct error *error);
 void plan_toolchains(struct plan *plan);
 int plan_hides(struct plan *plan, struct error *error);
+int plan_layer(struct plan *plan, struct error *error);
 void plan_git(struct plan *plan);
 int plan_privilege(struct plan *plan, struct error *error);
 /* Refuses what the backend cannot enforce, and warns of its gaps. */

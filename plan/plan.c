@@ -62,7 +62,7 @@ static int plan_files(struct plan *plan, struct error *error)
         return -1;
     plan_home(plan);
     plan_toolchains(plan);
-    if (plan_hides(plan, error) < 0)
+    if (plan_hides(plan, error) < 0 || plan_layer(plan, error) < 0)
         return -1;
     plan_git(plan);
     plan_hidden_secrets(plan);
@@ -112,6 +112,7 @@ void plan_release(struct plan *plan)
     free(plan->workdir);
     free(plan->directory);
     free(plan->home);
+    free(plan->layer);
     strlist_free(&plan->tripwires);
     strlist_free(&plan->environment);
     strlist_free(&plan->secrets);

@@ -49,6 +49,7 @@ struct plan {
     char *workdir;   /* on the host; NULL if none is shared */
     char *directory; /* where commands start, inside; NULL for the private temporary directory */
     char *home;      /* the caller's, with its symlinks resolved; NULL if it is of no use */
+    char *layer;     /* the directory of --cow, or the base of scratch directories for --dry-run */
     /* What the host will later run, but no mount can protect: see confine/tripwire.h. */
     struct strlist tripwires;
 
@@ -76,6 +77,8 @@ char *plan_resolve_host_path(const struct policy *policy, const char *path, stru
 
 /* The entry that decides what is at `path` inside the sandbox, or NULL. */
 const struct mount *plan_mount_at(const struct plan *plan, const char *path);
+/* Whether the entry's source is to be taken from the overlay, and not from the real workdir. */
+bool plan_is_layered(const struct plan *plan, const struct mount *mount);
 bool plan_has_namespaces(const struct plan *plan);
 bool plan_has_own_network(const struct plan *plan);
 const char *backend_name(enum backend backend);

@@ -53,5 +53,10 @@ int plan_privilege(struct plan *plan, struct error *error)
     STRLIST_EACH (name, &policy->allow_syscall)
         if (syscall_is_dangerous(name) && !strlist_has(&policy->deny_syscall, name))
             strlist_printf(&plan->warnings, "--allow-syscall %s weakens the sandbox", name);
-    return filter_create(&plan->filter, policy, filter_traits(plan), error);
+    if (filter_create(&plan->filter, policy, filter_traits(plan), error) < 0)
+        return -1;
+    /* A profile may allow them only with certain arguments. */
+    if (plan->layer && !policy->seccomp)
+        filter_ask_about(&plan->filter, FILTER_RENAME_CALLS);
+    return 0;
 }

@@ -252,9 +252,11 @@ void plan_hidden_secrets(struct plan *plan)
         }
     }
     AUTO_FREE char *runtime = runtime_directory();
-    AUTO_FREE char *shared = format_string("/tmp/sbxrun-%u", (unsigned)geteuid());
     hide_own_directory(plan, runtime);
-    hide_own_directory(plan, shared);
+    for (const char *const *base = scratch_bases; *base; base++) {
+        AUTO_FREE char *shared = scratch_parent(*base);
+        hide_own_directory(plan, shared);
+    }
     if (geteuid() == 0 && !plan->approach.maps_root) {
         hide_root_only(plan, "/etc", 8);
         if (plan_has_namespaces(plan))

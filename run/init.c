@@ -14,6 +14,7 @@
 #include "confine/programs.h"
 #include "confine/tripwire.h"
 #include "ns.h"
+#include "workspace/overlay.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -59,8 +60,17 @@ static int leave_supervisor(struct init *init)
 {
     struct interior *interior = init->interior;
     size_t tree_count = interior->trees ? init->plan->mount_count : 0;
-    const int own[] = {init->control, init->channel, interior->scratch.lock,
-                       interior->cgroup.memory_events, interior->cgroup.pids_events};
+    const int none[SIDES] = {-1, -1, -1, -1};
+    const int *sides = interior->workspace ? interior->workspace->sides : none;
+    const int own[] = {sides[SIDE_LOWER],
+                       sides[SIDE_LAYER],
+                       sides[SIDE_UPPER],
+                       sides[SIDE_WORK],
+                       init->control,
+                       init->channel,
+                       interior->scratch.lock,
+                       interior->cgroup.memory_events,
+                       interior->cgroup.pids_events};
     AUTO_FREE int *keep = reallocate(NULL, COUNT_OF(own) + tree_count, sizeof *keep);
     memcpy(keep, own, sizeof own);
     for (size_t i = 0; i < tree_count; i++)
@@ -125,6 +135,10 @@ static int build_root(struct init *init)
 {
     if (!plan_has_namespaces(init->plan))
         return 0;
+    struct workspace *workspace = init->interior->workspace;
+    if (workspace &&
+        (init->root.overlay = overlay_mount(workspace, init->root.store, &init->error)) < 0)
+        return -1;
     if (root_finish(&init->root, init->plan, init->interior->trees, &init->error) < 0) {
         if (init->error.code == EROFS || init->error.code == ELOOP)
             init->failure = STATUS_INVALID_POLICY;

@@ -13,9 +13,10 @@ struct interior {
     bool is_live; /* it takes many commands; otherwise init is the one keeper */
     struct cgroup cgroup;
     struct limits limits;
-    struct scratch scratch; /* without namespaces: the private directory */
-    int *trees;             /* see confine/idmap.h */
-    pid_t supervisor;       /* as seen from inside */
+    struct scratch scratch;      /* without namespaces: the private directory */
+    int *trees;                  /* see confine/idmap.h */
+    struct workspace *workspace; /* with --cow or --dry-run */
+    pid_t supervisor;            /* as seen from inside */
     uid_t caller_uid;
     gid_t caller_gid;
     struct timespec born;

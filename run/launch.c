@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "confine/idmap.h"
 #include "ns.h"
+#include "workspace/overlay.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -48,6 +49,7 @@ void sandbox_destroy(struct sandbox *sandbox)
     idmap_close_trees(interior->plan, interior->trees);
     cgroup_destroy(&interior->cgroup);
     scratch_remove(&interior->scratch);
+    workspace_close(interior->workspace);
     plan_release(interior->plan);
     venue_free(&sandbox->venue);
     pidlist_free(&sandbox->frozen);
@@ -74,6 +76,11 @@ static enum outcome prepare(struct sandbox *sandbox, struct error *error)
     if (cgroup_create(&interior->cgroup, &plan->policy, helpers, error) < 0)
         return FAILED;
     if (plan->approach.maps_root && !(interior->trees = idmap_open_trees(plan, error)))
+        return CANNOT_MAP_ROOT;
+    if (plan->layer && !(interior->workspace = workspace_open(plan, error)))
+        return FAILED;
+    if (plan->layer && plan->approach.maps_root &&
+        overlay_prepare(interior->workspace, plan, error) < 0)
         return CANNOT_MAP_ROOT;
     if (!plan_has_namespaces(plan) &&
         scratch_create(&interior->scratch, private_directory_base(), error) < 0)
@@ -153,6 +160,7 @@ static enum outcome attempt(struct sandbox *sandbox, struct failure *failure)
     enum outcome outcome = prepare(sandbox, &failure->error);
     if (outcome == LAUNCHED)
         outcome = spawn_init(sandbox, &failure->error);
+    scratch_sweep(); /* while init is busy */
     if (outcome == LAUNCHED && venue_describe(&sandbox->venue, interior, &failure->error) < 0)
         outcome = FAILED;
     if (outcome == LAUNCHED && (interior->is_live || (has_namespaces && !namespaces_work)))

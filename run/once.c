@@ -2,6 +2,7 @@
 #include "run/sandbox_private.h"
 
 #include "base/memory.h"
+#include "run/changes.h"
 #include "run/job_private.h"
 
 #include <sys/socket.h>
@@ -47,6 +48,8 @@ static void on_init_exit(void *owner, short events)
     struct sandbox *sandbox = owner;
     struct job *job = sandbox->jobs[0];
     add_outside_view(sandbox, job_result(job));
+    if (sandbox->interior.workspace)
+        changes_add_final(job_result(job), &sandbox->venue, sandbox->interior.workspace);
     sandbox_destroy(sandbox);
     job_deliver(job);
 }

@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/path.h"
+#include "workspace/workspace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -99,6 +100,7 @@ int venue_describe(struct venue *venue, const struct interior *interior, struct 
     const struct plan *plan = interior->plan;
     venue->backend = copy_string(backend_name(plan->approach.backend));
     venue->directory = copy_string(plan->directory);
+    venue->layer = interior->workspace ? copy_string(interior->workspace->layer.path) : NULL;
     list_layers(plan, &venue->layers);
     strlist_add_all(&venue->environment, &plan->environment);
     strlist_add_all(&venue->secrets, &plan->secrets);

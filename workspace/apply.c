@@ -113,9 +113,9 @@ int apply_layer(const struct layer *layer, const struct apply_request *request,
                 struct apply_outcome *outcome, struct error *error)
 {
     AUTO_CHANGE_LIST struct change_list changes = {0}, twins = {0}, chosen = {0};
-    struct scan_request scan = {.paths = &request->paths, .twins = &twins, .idle = true};
+    struct scan_request scan = {.paths = request->paths, .twins = &twins, .idle = true};
     if (stage_clear(layer, error) < 0 || changes_scan(layer, &scan, &changes, error) < 0 ||
-        check_selection(layer, &request->paths, &changes, error) < 0)
+        check_selection(layer, request->paths, &changes, error) < 0)
         return -1;
     sort_out(&changes, request, &chosen, outcome);
     if (outcome->conflicts.total)

@@ -8,7 +8,7 @@
 #include "workspace/changes.h"
 
 struct apply_request {
-    struct strlist paths; /* from changes_select(); empty for all */
+    const struct strlist *paths; /* from changes_select(); empty for all */
     bool hooks, force;
 };
 

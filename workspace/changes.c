@@ -138,6 +138,8 @@ static int enter(void *owner, const struct pair *pair)
     if (agree < 0)
         return -1;
     const struct record *record = baseline_consult(scan->baseline, pair, agree);
+    if (scan->request->records_only)
+        return pair->old.mode || record ? WALK_ON : WALK_SKIP;
     if (agree) {
         note_twin(scan, pair, frame);
         return WALK_ON;

@@ -33,8 +33,9 @@ struct scan_request {
     struct change_list *twins;
     /* Takes out of the layer whatever is no change. No sandbox may have the layer mounted. */
     bool prune;
-    bool idle;      /* no sandbox has it mounted, so unused records can go */
-    bool must_save; /* fail if the baseline cannot be written, as on a full disk */
+    bool records_only; /* the list is not wanted, so new directories can be passed over */
+    bool idle;         /* no sandbox has it mounted, so unused records can go */
+    bool must_save;    /* fail if the baseline cannot be written, as on a full disk */
 };
 
 /* Lists the changes and brings the baseline up to date. The layer's trees must be open. On failure

@@ -16,7 +16,7 @@ const char *change_name(const struct change *change)
     return !change->old.mode ? "added" : !change->new.mode ? "deleted" : "modified";
 }
 
-static const struct node *subject(const struct change *change)
+const struct node *change_subject(const struct change *change)
 {
     return change->new.mode ? &change->new : &change->old;
 }
@@ -24,7 +24,7 @@ static const struct node *subject(const struct change *change)
 static void put_change(struct buffer *out, const struct change *change)
 {
     char mode[8];
-    snprintf(mode, sizeof mode, "%04o", subject(change)->mode & 07777);
+    snprintf(mode, sizeof mode, "%04o", change_subject(change)->mode & 07777);
     json_begin_object(out, NULL);
     json_put_string(out, "path", change->path);
     if (!utf8_is_valid(change->path, strlen(change->path))) {
@@ -33,9 +33,9 @@ static void put_change(struct buffer *out, const struct change *change)
         json_put_string(out, "path_base64", exact.data);
     }
     json_put_string(out, "change", change_name(change));
-    json_put_string(out, "type", node_type_name(subject(change)));
+    json_put_string(out, "type", node_type_name(change_subject(change)));
     json_put_string(out, "mode", mode);
-    json_put_int(out, "size", (int64_t)subject(change)->size);
+    json_put_int(out, "size", (int64_t)change_subject(change)->size);
     if (change->conflict)
         json_put_string(out, "conflict", change->conflict);
     if (change->held)
@@ -65,10 +65,10 @@ static void add_line(struct buffer *out, const struct change *change)
     text_add_printable(out, change->path, length, "");
     if (change->path[length])
         buffer_add_string(out, "...");
-    if (S_ISDIR(subject(change)->mode))
+    if (S_ISDIR(change_subject(change)->mode))
         buffer_add_char(out, '/');
-    else if (!S_ISREG(subject(change)->mode))
-        buffer_printf(out, " (%s)", node_type_name(subject(change)));
+    else if (!S_ISREG(change_subject(change)->mode))
+        buffer_printf(out, " (%s)", node_type_name(change_subject(change)));
     if (change->old.mode != change->new.mode && node_same_type(&change->old, &change->new))
         buffer_printf(out, " (mode %04o)", change->new.mode & 07777);
     if (change->conflict)

@@ -7,6 +7,8 @@
 #define DESCRIBE_MAX_LINES 50
 
 const char *change_name(const struct change *change);
+/* The new file, or the old one for a deletion. */
+const struct node *change_subject(const struct change *change);
 /* Adds the members `key` and `key`_total. Returns whether the list was cut. */
 bool describe_as_json(struct buffer *out, const char *key, const struct change_list *list);
 /* Adds "heading: N" and a line for each of the first changes. */

@@ -123,11 +123,6 @@ int layer_open_for(struct layer *layer, const char *path, const char *workdir, s
     *layer = LAYER_CLOSED;
     if (!(layer->path = resolve(path)))
         return fail_errno(error, "cannot make the layer %s", path);
-    /* Inside, any other run in the workdir could rewrite the layer and so steer --apply. */
-    if (path_is_within(layer->path, workdir) || path_is_within(workdir, layer->path))
-        return fail(error,
-                    "the layer %s overlaps the workdir %s (give --cow a directory outside it)",
-                    layer->path, workdir);
     if (mkdir(layer->path, 0700) < 0 && errno != EEXIST)
         return fail_errno(error, "cannot make the layer %s", layer->path);
     if (open_top(layer, LAYER_LOCK, error) < 0)
@@ -140,6 +135,15 @@ int layer_open_for(struct layer *layer, const char *path, const char *workdir, s
         return fail(error, "the layer %s belongs to the workdir %s (run there, or start another)",
                     layer->path, layer->workdir);
     return 0;
+}
+
+int layer_make_temporary(struct layer *layer, const char *path, const char *workdir,
+                         struct error *error)
+{
+    *layer = LAYER_CLOSED;
+    layer->path = copy_string(path);
+    layer->locked = true;
+    return open_top(layer, LAYER_LOOK, error) < 0 ? -1 : write_manifest(layer, workdir, error);
 }
 
 /* The top of an overlay shows the upper directory's owner and mode, so they are the workdir's. */

@@ -1,6 +1,7 @@
 /* A layer on disk: its format, its lock, its making and its removal. See docs/workspace.md. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/strlist.h"
 
 #include <stdbool.h>
@@ -36,6 +37,9 @@ int layer_open(struct layer *layer, const char *path, enum layer_access access,
                struct error *error);
 /* Locks the layer of `workdir` at `path`, after making it if `path` is missing or empty. */
 int layer_open_for(struct layer *layer, const char *path, const char *workdir, struct error *error);
+/* Makes one in a fresh scratch directory, whose lock then serves as the layer's. */
+int layer_make_temporary(struct layer *layer, const char *path, const char *workdir,
+                         struct error *error);
 int layer_open_trees(struct layer *layer, struct error *error);
 void layer_close(struct layer *layer);
 

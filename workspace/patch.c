@@ -7,7 +7,9 @@
 #include "workspace/hunks.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_TEXT_SIZE ((size_t)64 << 20)
 
@@ -100,13 +102,13 @@ static int add_file(struct buffer *out, const char *path, const struct side *old
 
 static void add_note(struct buffer *notes, const struct change *change, const char *remark)
 {
-    const struct node *node = change->new.mode ? &change->new : &change->old;
+    const struct node *node = change_subject(change);
     buffer_printf(notes, "# %s %s ", change_name(change), node_type_name(node));
     add_name(notes, "", change->path);
     buffer_printf(notes, ", mode %04o%s%s\n", node->mode & 07777, *remark ? ": " : "", remark);
 }
 
-/* Whether the file that `git apply` would make has a mode that matters as much as the layer's. */
+/* A patch knows only the executable bit. */
 static bool patch_carries_mode(const struct change *change)
 {
     if (change->new.mode &(S_ISUID | S_ISGID))
@@ -187,12 +189,11 @@ static int add_change(const struct layer *layer, const struct change_list *list,
     }
     if (change->held)
         return add_held(layer, change, notes, error);
-    if (change->in_git_directory || strcmp(path_name(change->path), ".git") == 0 ||
-        (!git_mode(change->new.mode ? &change->new : &change->old) && !is_implied(change, list)))
+    /* `git apply` refuses a whole patch that touches .git. */
+    bool is_gits = change->in_git_directory || strcasecmp(path_name(change->path), ".git") == 0;
+    if (is_gits || (!git_mode(change_subject(change)) && !is_implied(change, list)))
         add_note(notes, change, "");
-    if (change->in_git_directory || strcmp(path_name(change->path), ".git") == 0)
-        return 0;
-    return add_content(layer, change, out, notes, error);
+    return is_gits ? 0 : add_content(layer, change, out, notes, error);
 }
 
 int patch_write(const struct layer *layer, const struct strlist *paths, patch_sink *sink,
@@ -236,7 +237,7 @@ static const char *colour_of(const char *line, bool in_header)
     }
 }
 
-void patch_add_for_terminal(struct buffer *out, const char *lines, size_t length, bool colour)
+static void add_for_terminal(struct buffer *out, const char *lines, size_t length, bool colour)
 {
     bool in_header = false;
     for (const char *at = lines, *end = at + length, *stop; at < end; at = stop + 1) {
@@ -247,4 +248,34 @@ void patch_add_for_terminal(struct buffer *out, const char *lines, size_t length
         text_add_printable(out, at, (size_t)(stop - at), "\t");
         buffer_add_string(out, code ? "\033[m\n" : "\n");
     }
+}
+
+struct printer {
+    int fd;
+    bool is_terminal, colour;
+    int failure; /* an errno */
+};
+
+static bool print_lines(void *owner, const char *lines, size_t length)
+{
+    struct printer *printer = owner;
+    AUTO_BUFFER struct buffer safe = {0};
+    if (printer->is_terminal) {
+        add_for_terminal(&safe, lines, length, printer->colour);
+        lines = safe.data;
+        length = safe.length;
+    }
+    if (write_all(printer->fd, lines, length) < 0)
+        printer->failure = errno;
+    return !printer->failure;
+}
+
+int patch_print(const struct layer *layer, const struct strlist *paths, int fd, struct error *error)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    struct printer printer = {fd, isatty(fd), !no_colour || !*no_colour, 0};
+    if (patch_write(layer, paths, print_lines, &printer, error) < 0)
+        return -1;
+    errno = printer.failure;
+    return errno ? fail_errno(error, "cannot write the diff") : 0;
 }

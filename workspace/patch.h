@@ -8,5 +8,6 @@ typedef bool patch_sink(void *owner, const char *lines, size_t length);
 
 int patch_write(const struct layer *layer, const struct strlist *paths, patch_sink *sink,
                 void *owner, struct error *error);
-/* Adds lines of a patch as a terminal should get them. */
-void patch_add_for_terminal(struct buffer *out, const char *lines, size_t length, bool colour);
+/* Writes it to `fd`; on a terminal, coloured and with control bytes escaped. */
+int patch_print(const struct layer *layer, const struct strlist *paths, int fd,
+                struct error *error);

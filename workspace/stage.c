@@ -151,20 +151,10 @@ static int fill(const struct stage *stage, const struct change_list *changes,
     return status;
 }
 
-/* A rename cannot leave its mount, even for another of the same file system. */
-static bool on_same_mount(int one, int other)
-{
-    struct statx ours, theirs;
-    return statx(one, "", AT_EMPTY_PATH, STATX_MNT_ID, &ours) == 0 &&
-           statx(other, "", AT_EMPTY_PATH, STATX_MNT_ID, &theirs) == 0 &&
-           (ours.stx_mask & STATX_MNT_ID) && ours.stx_mnt_id == theirs.stx_mnt_id &&
-           ours.stx_dev_minor == theirs.stx_dev_minor;
-}
-
 static int open_stage(const struct layer *layer)
 {
     struct stage_name in_workdir = layer_stage_name(layer);
-    bool in_layer = on_same_mount(layer->directory, layer->real);
+    bool in_layer = tree_on_same_mount(layer->directory, layer->real);
     int parent = in_layer ? layer->directory : layer->real;
     const char *name = in_layer ? LAYER_STAGE : in_workdir.text;
     AUTO_CLOSE int fd = mkdirat(parent, name, 0700) < 0 ? -1 : tree_open(parent, name, O_DIRECTORY);

@@ -212,3 +212,12 @@ int tree_set_owner(int directory, const char *name, const struct node *owner)
         return 0;
     return errno == EPERM || errno == EINVAL ? 0 : -1;
 }
+
+bool tree_on_same_mount(int one, int other)
+{
+    struct statx ours, theirs;
+    return statx(one, "", AT_EMPTY_PATH, STATX_MNT_ID, &ours) == 0 &&
+           statx(other, "", AT_EMPTY_PATH, STATX_MNT_ID, &theirs) == 0 &&
+           (ours.stx_mask & STATX_MNT_ID) && ours.stx_mnt_id == theirs.stx_mnt_id &&
+           ours.stx_dev_minor == theirs.stx_dev_minor;
+}

@@ -46,3 +46,5 @@ int tree_same_content(int one, int other, const char *name, const struct node *n
 int tree_copy_attributes(int from, int to);
 /* Gives a file the node's owner, if the caller has that right. */
 int tree_set_owner(int directory, const char *name, const struct node *owner);
+/* A rename cannot leave its mount, even for another of the same file system. */
+bool tree_on_same_mount(int one, int other);
