@@ -20,11 +20,10 @@ static size_t unread_in_sink(const struct feed *feed)
     return feed->is_pty || ioctl(feed->sink.fd, FIONREAD, &count) < 0 ? 0 : (size_t)count;
 }
 
-/* Takes out of the source what the command has read of the peeked bytes. */
-static void settle_peek(struct feed *feed)
+/* Takes the peeked bytes out of the source, but for the last `unread`. */
+static void settle_peek(struct feed *feed, size_t unread)
 {
     char taken[PEEK];
-    size_t unread = unread_in_sink(feed);
     if (unread < feed->peeked && poll(&(struct pollfd){feed->source.fd, POLLIN, 0}, 1, 0) > 0 &&
         read(feed->source.fd, taken, feed->peeked - unread) < 0)
         feed->has_ended = true;
@@ -35,7 +34,7 @@ static void settle_peek(struct feed *feed)
 static void close_sink(struct feed *feed)
 {
     if (feed->sink.loop && feed->peeked)
-        settle_peek(feed);
+        settle_peek(feed, unread_in_sink(feed));
     if (feed->sink.loop && feed->source_kind == SOURCE_FILE && !feed->is_pty) {
         feed->unsent = feed->pending.length;
         feed->gauge = open(fd_link(feed->sink.fd).path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -74,8 +73,10 @@ static void on_sink(void *owner, short events)
         return;
     }
     if (feed->peeked) {
-        settle_peek(feed);
-        (void)fcntl(feed->sink.fd, F_SETPIPE_SZ, CHUNK);
+        /* The command has read them, or has made its pipe larger and so will. */
+        settle_peek(feed, 0);
+        if (fcntl(feed->sink.fd, F_GETPIPE_SZ) < CHUNK)
+            (void)fcntl(feed->sink.fd, F_SETPIPE_SZ, CHUNK);
     }
     update(feed);
 }
@@ -119,6 +120,7 @@ static void update(struct feed *feed)
         return;
     }
     if (written > 0) {
+        feed->sent += (size_t)written;
         feed->is_mid_line = pending->data[written - 1] != '\n';
         buffer_consume(pending, (size_t)written);
     }
@@ -176,7 +178,11 @@ void feed_close(struct feed *feed)
         return;
     close_sink(feed);
     int unread = 0;
-    if (feed->gauge >= 0 && ioctl(feed->gauge, FIONREAD, &unread) == 0)
+    /* The command can write into its own pipe, which must not take the file back past its start. */
+    if (feed->gauge >= 0 && ioctl(feed->gauge, FIONREAD, &unread) == 0 &&
+        (size_t)unread > feed->sent)
+        unread = (int)feed->sent;
+    if (feed->gauge >= 0)
         (void)lseek(feed->source.fd, -(off_t)(feed->unsent + (size_t)unread), SEEK_CUR);
     close_fd(&feed->gauge);
     close_fd(&feed->terminal);

@@ -17,7 +17,7 @@ struct feed {
     enum { SOURCE_OTHER, SOURCE_FILE, SOURCE_PIPE } source_kind;
     size_t peeked; /* copied from the source's pipe, but not yet taken out of it */
     int gauge;     /* for a file: the pipe's read end, to count what is left in it at the end */
-    size_t unsent;
+    size_t sent, unsent;
 
     bool is_pty, is_mid_line;
     struct timer end_timer;

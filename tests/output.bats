@@ -153,3 +153,22 @@ load helpers
         (($(awk '/VmHWM/ { print $2 }' "/proc/$PID/status") < 32768))
     done
 }
+
+@test "input arrives once when the command makes its pipe larger before reading" {
+    sbx python3 -c 'import fcntl, sys, time
+time.sleep(0.2)
+fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, 1 << 17)
+time.sleep(0.2)
+print(sys.stdin.read(), end="")' < <(echo once)
+    printed once
+}
+
+@test "a command cannot rewind the caller's input past where it began" {
+    need_namespaces
+    printf 'one\ntwo\n' >../lines
+    {
+        read -r _
+        sbx sh -c 'printf abcd >/dev/stdin'
+        [[ $(cat) == two ]]
+    } <../lines
+}
