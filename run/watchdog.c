@@ -47,6 +47,7 @@ static void convict(const struct sandbox *sandbox, enum verdict verdict)
 uint64_t watchdog_memory_in_files(const struct sandbox *sandbox)
 {
     return measure_file_system(sandbox->watchdog.store) +
+           measure_directory(sandbox->interior.scratch.lock) +
            measure_system_v_memory(sandbox->watchdog.shared_memory);
 }
 
@@ -73,11 +74,14 @@ static uint64_t check_memory(struct sandbox *sandbox, struct tree_usage usage)
 static uint64_t check_temp(const struct sandbox *sandbox)
 {
     const struct policy *policy = &sandbox->interior.plan->policy;
-    uint64_t limit = policy->tmp_size != UNLIMITED ? policy->tmp_size : policy->memory;
+    bool is_own_limit = policy->tmp_size <= policy->memory;
+    uint64_t limit = is_own_limit ? policy->tmp_size : policy->memory;
+    if (!is_own_limit && sandbox->interior.limits.watches_memory)
+        return LONGEST_NAP_MS; /* check_memory() has counted it */
     uint64_t used = measure_directory(sandbox->interior.scratch.lock);
     if (used <= limit)
         return (limit - used) / BYTES_PER_MS;
-    convict(sandbox, policy->tmp_size != UNLIMITED ? VERDICT_TEMP : VERDICT_MEMORY);
+    convict(sandbox, is_own_limit ? VERDICT_TEMP : VERDICT_MEMORY);
     return LONGEST_NAP_MS;
 }
 
@@ -130,8 +134,10 @@ static void look(void *owner)
     struct tree_usage usage = {0};
     if (limits->watches_memory || counts_processes(sandbox))
         usage = measure_in_detail(sandbox->init, limits->watches_memory ? ROUGH : NO_MEMORY);
+    /* Until exec the command's process is a copy of this one, which in a batch may be large. */
+    bool has_started = sandbox->interior.is_live || job_pid(sandbox->jobs[0]);
     if (limits->watches_memory)
-        shorten(&nap, check_memory(sandbox, usage));
+        shorten(&nap, has_started ? check_memory(sandbox, usage) : SHORTEST_NAP_MS);
     if (counts_processes(sandbox))
         shorten(&nap, check_processes(sandbox, usage));
     if (limits->watches_temp)

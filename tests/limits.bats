@@ -249,3 +249,9 @@ start_and_find_cgroups() {
     expect '.exit_code == 125 and (.error | contains("cgroup"))'
     [[ ! -e ran && -z $(ls -A "$OUTSIDE") ]]
 }
+
+@test "without mounts, temporary files still count against --memory when --tmp-size is larger" {
+    need_landlock
+    BACKEND=landlock over_memory --memory 32M --tmp-size 1G \
+        sh -c 'head -c 64M /dev/zero >"$TMPDIR/filler"; sleep 60'
+}
