@@ -54,6 +54,16 @@ static struct result try_policy(const struct policy *policy)
     return result;
 }
 
+/* A policy is not unhealthy for leaving the trial's own program out. */
+static struct result try_given_policy(const struct policy *given)
+{
+    AUTO_POLICY struct policy policy = {0};
+    policy_copy(&policy, given);
+    if (policy.allow_exec_given)
+        strlist_add(&policy.allow_exec, "true");
+    return try_policy(&policy);
+}
+
 static void add_feature(struct report *report, const char *name, bool is_available,
                         const char *detail, const char *fix)
 {
@@ -187,7 +197,7 @@ static void add_text(struct buffer *out, const struct report *report)
 
 int mode_check(const struct invocation *invocation)
 {
-    struct report report = {.trial = try_policy(&invocation->policy)};
+    struct report report = {.trial = try_given_policy(&invocation->policy)};
     bool is_healthy = result_succeeded(&report.trial);
     if (is_healthy)
         snippet_working_languages(&invocation->policy, &report.languages);

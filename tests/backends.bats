@@ -168,3 +168,9 @@ still_confined() {
     sbx --check --format text
     [[ $status == 0 && $output != '{'* && ${output,,} == *landlock* && ${output,,} == *seccomp* ]]
 }
+
+@test "--check is healthy under a policy that allows only other programs" {
+    need_landlock
+    sbx --check --allow-exec cat
+    expect '.healthy and .supported_languages == []'
+}
