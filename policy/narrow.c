@@ -7,6 +7,7 @@
 #include "policy/narrow_paths.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static int refuse(const struct option *option, const char *value, struct error *error)
 {
@@ -97,6 +98,17 @@ static int narrow_key(struct policy *narrowed, const struct policy *ceiling,
     }
 }
 
+/* No tmp_size does not mean no limit: it stands for the memory limit, or half of the host's. */
+static int check_tmp_size(const struct policy *ceiling, uint64_t asked, struct error *error)
+{
+    if (ceiling->tmp_size != UNLIMITED || asked == UNLIMITED)
+        return 0;
+    uint64_t most = ceiling->memory;
+    if (most == UNLIMITED)
+        most = (uint64_t)sysconf(_SC_PHYS_PAGES) / 2 * (uint64_t)sysconf(_SC_PAGESIZE);
+    return asked > most ? refuse(option_by_name("tmp-size"), format_size(asked).text, error) : 0;
+}
+
 static bool names(const char *entry, const char *name)
 {
     return starts_with(entry, name) && (entry[strlen(name)] == '=' || !entry[strlen(name)]);
@@ -164,7 +176,8 @@ int policy_narrow(struct policy *narrowed, const struct policy *ceiling, const s
             return -1;
     narrowed->timeout_given |= settings_has(&asked, "timeout");
     narrowed->allow_exec_given |= settings_has(&asked, "allow-exec");
-    if (narrow_environment(narrowed, ceiling, &asked, error) < 0 ||
+    if (check_tmp_size(ceiling, narrowed->tmp_size, error) < 0 ||
+        narrow_environment(narrowed, ceiling, &asked, error) < 0 ||
         narrow_paths(narrowed, ceiling, &asked, error) < 0)
         return -1;
     return policy_check(narrowed, error);

@@ -167,9 +167,21 @@ static int keep_restrictions(struct policy *narrowed, const struct policy *ceili
     return 0;
 }
 
+/* A stricter preset has a PATH of its own, on which a name in deny_exec may stand for less. */
+static void keep_denied_programs(struct policy *narrowed, const struct plan *ceiling)
+{
+    AUTO_STRLIST struct strlist directories = {0};
+    strlist_split(&directories, strlist_get(&ceiling->environment, "PATH"), ":");
+    STRLIST_EACH (name, &ceiling->policy.deny_exec)
+        STRLIST_EACH (directory, &directories)
+            if (!strchr(name, '/'))
+                strlist_add_owned(&narrowed->deny_exec, path_join(directory, name));
+}
+
 static bool bears_on_files(const struct settings *request)
 {
-    static const char *const names[] = {"preset", "workdir", "ro", "rw", "env", "unset-env"};
+    static const char *const names[] = {"preset", "workdir",   "ro",         "rw",
+                                        "env",    "unset-env", "inherit-env"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (settings_has(request, names[i]))
             return true;
@@ -195,5 +207,7 @@ int narrow_paths(struct policy *narrowed, const struct policy *ceiling,
     if (settings_has(request, "ro") && (replace_grants(narrowed, limit, asked, false, error) < 0 ||
                                         keep_restrictions(narrowed, ceiling, error) < 0))
         return -1;
+    if (narrowed->preset != ceiling->preset || narrowed->inherit_env != ceiling->inherit_env)
+        keep_denied_programs(narrowed, limit);
     return refuse_any_gain(limit, narrowed, error);
 }
