@@ -52,7 +52,8 @@ struct batch {
 
     TAILQ_HEAD(, task) tasks; /* in the order of their lines */
     size_t jobs, running, held_bytes;
-    int stopped_by; /* a signal, or 0 */
+    int stopped_by;    /* a signal, or 0 */
+    bool is_impatient; /* a second signal ends the wait for a reader that has stalled */
 };
 
 static void write_answer(struct task *task, const struct result *result)
@@ -180,12 +181,29 @@ static void stop(struct batch *batch, int signal)
         job_cancel(task->job, signal == SIGPIPE ? SIGTERM : signal);
 }
 
+static void hold_all(struct batch *batch, bool hold)
+{
+    struct task *task;
+    TAILQ_FOREACH(task, &batch->tasks, link)
+    {
+        if (!task->job)
+            continue;
+        job_signal(task->job, hold ? SIGSTOP : SIGCONT, SIGNAL_TREE);
+        job_hold_deadline(task->job, hold);
+    }
+}
+
 static void on_signal(void *owner, const struct signalfd_siginfo *signal)
 {
     struct batch *batch = owner;
-    /* A second signal stops the wait for a reader that has stalled. */
-    if (batch->stopped_by)
-        outlet_close(&batch->output);
+    if (signal->ssi_signo == SIGTSTP) {
+        /* The requests must not run on while nobody keeps their limits. */
+        hold_all(batch, true);
+        (void)raise(SIGSTOP);
+        hold_all(batch, false);
+        return;
+    }
+    batch->is_impatient = batch->stopped_by;
     stop(batch, (int)signal->ssi_signo);
 }
 
@@ -197,7 +215,8 @@ static int run_all(struct batch *batch, struct error *error)
         for (struct batch_line line; has_room(batch) && batch_input_next(&batch->input, &line);)
             take_line(batch, &line);
         bool more_to_come = !batch->stopped_by && !batch_input_is_spent(&batch->input);
-        if (!more_to_come && !batch->running && !batch->output.pending.length)
+        if (!more_to_come && !batch->running &&
+            (batch->is_impatient || !batch->output.pending.length))
             break;
         if (loop_step(batch->loop) < 0)
             return fail_errno(error, "cannot wait for the requests");
@@ -231,7 +250,7 @@ static int choose_jobs(struct batch *batch, struct error *error)
 
 static int open_batch(struct batch *batch, struct error *error)
 {
-    static const int stopping[] = {SIGINT, SIGTERM, SIGHUP, 0};
+    static const int stopping[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, 0};
     const struct invocation *invocation = batch->invocation;
     if (choose_jobs(batch, error) < 0 || !(batch->plan = plan_create(&invocation->policy, error)) ||
         batch_input_open(&batch->input, batch->loop, invocation->operand, error) < 0 ||

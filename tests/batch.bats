@@ -171,3 +171,57 @@ END
     # shellcheck disable=SC2154 # bats sets it
     [[ -z $stderr && $output == *'== line 2, id 2'* ]]
 }
+
+is_stopped() {
+    [[ $(ps -o stat= -p "$1") == T* ]]
+}
+
+@test "a second signal loses no result that was waiting for its turn" {
+    { request 1 'trap "touch told" TERM; touch ready; while :; do sleep 0.05; done' &&
+        request 2 true && request 3 'touch third; sleep 60'; } >requests
+    "$SBXRUN" --batch requests --jobs 2 --keep-order >../results 3>&- &
+    batch=$!
+    eventually test -e ready -a -e third
+    kill -TERM "$batch"
+    kill -QUIT "$batch"
+    finish_batch
+    ((status > 128))
+    output=$(<../results)
+    expect -s 'map(.id) == [2]'
+}
+
+@test "SIGTSTP stops the requests along with the batch" {
+    choose_nap
+    request 1 "sleep $NAP & $wait_for_file" >requests
+    "$SBXRUN" --batch requests >../results 3>&- &
+    batch=$!
+    eventually napping
+    kill -TSTP "$batch"
+    eventually is_stopped "$batch"
+    eventually is_stopped "$(pgrep -f "^sleep $NAP")"
+    touch go
+    kill -CONT "$batch"
+    finish_batch
+    output=$(<../results)
+    expect .success
+}
+
+@test "a request cannot raise tmp_size past its default" {
+    { request 1 true '{"tmp_size": "1G"}' && request 2 true '{"tmp_size": "1M"}'; } >requests
+    sbx --batch requests --keep-order --memory 256M
+    expect -s '(.[0].error | contains("would widen")) and .[1].success'
+    request 1 true '{"tmp_size": "1000T"}' >requests
+    sbx --batch requests
+    expect '.error | contains("would widen")'
+}
+
+@test "a stricter preset does not free a program that was denied by name" {
+    need_namespaces
+    mkdir bin
+    cp /usr/bin/true bin/decoy
+    echo '{"command": ["bin/decoy"], "preset": "strict"}' >requests
+    PATH=$PWD/bin:$PATH sbx --batch requests
+    expect .success
+    PATH=$PWD/bin:$PATH sbx --batch requests --deny-exec decoy
+    expect '.status == "not_executable"'
+}
