@@ -8,7 +8,8 @@ load helpers
 on_host() {
     need_namespaces
     run --separate-stderr unshare --map-user=1000 --map-group=1000 --keep-caps --mount sh -ec \
-        "$1"'; exec setpriv --inh-caps -all --ambient-caps -all "$@"' sh "$SBXRUN" "${@:2}"
+        "mount -n -t tmpfs -o size=2G none /dev/shm; $1"'
+        exec setpriv --inh-caps -all --ambient-caps -all "$@"' sh "$SBXRUN" "${@:2}"
 }
 
 # This limit belongs to the test's own user namespace, not to the host.
