@@ -60,8 +60,10 @@ static int create_locked(struct scratch *scratch, const char *parent)
         return -1;
     struct stat status;
     AUTO_CLOSE int lock = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0 || stat(path, &status) < 0)
+    if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0 || stat(path, &status) < 0) {
+        (void)rmdir(path);
         return 0;
+    }
     *scratch = (struct scratch){TAKE(path), take_fd(&lock)};
     return 1;
 }
@@ -74,9 +76,12 @@ int scratch_create(struct scratch *scratch, const char *base, struct error *erro
         return fail_errno(error, "cannot use %s", base);
     AUTO_FREE char *path = scratch_parent(real_base);
     AUTO_CLOSE int parent = open_private_directory(path, error);
-    if (parent < 0)
-        return -1;
-    remove_abandoned(parent);
+    if (parent >= 0) {
+        remove_abandoned(parent);
+    } else { /* Any user can take that name first, and must not be able to stop runs that way. */
+        free(path);
+        path = TAKE(real_base);
+    }
     int created = 0;
     for (int attempt = 0; attempt < 20 && created == 0; attempt++)
         created = create_locked(scratch, path);

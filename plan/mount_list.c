@@ -151,6 +151,26 @@ static void pin_ancestors(struct plan *plan, size_t index)
     }
 }
 
+/* Root's sandbox cannot pass through a closed directory of the system's to what is mounted beneath.
+ * An empty one of its own takes that directory's place, which hides nothing that it could see. */
+static void open_way_to(struct plan *plan, size_t index)
+{
+    const char *dest = plan->mounts[index].dest;
+    const struct mount *outer = innermost(plan, dest, true);
+    if (!outer || outer->kind != MOUNT_BIND || outer->as_caller)
+        return;
+    size_t outer_length = strlen(outer->dest);
+    for (const char *end = dest + outer_length; end; end = strchr(end + 1, '/')) {
+        AUTO_FREE char *way = copy_bytes(dest, (size_t)(end - dest));
+        AUTO_FREE char *source = format_string("%s%s", outer->source, way + outer_length);
+        struct stat status;
+        if (lstat(source, &status) == 0 && !(status.st_mode & S_IXOTH)) {
+            mounts_add(plan, MOUNT_HIDE, outer->origin, NULL, way);
+            return;
+        }
+    }
+}
+
 void mounts_settle(struct plan *plan)
 {
     sort_and_drop_losers(plan);
@@ -163,6 +183,8 @@ void mounts_settle(struct plan *plan)
             (plan_is_layered(plan, &plan->mounts[i]) &&
              strcmp(plan->mounts[i].source, plan->workdir) == 0))
             pin_ancestors(plan, i);
+    for (size_t i = 0; i < count && plan->approach.maps_root; i++)
+        open_way_to(plan, i);
     if (plan->mount_count > count)
         sort_and_drop_losers(plan);
 }
