@@ -60,7 +60,8 @@ class SbxrunBackend:
             **options,
         }
         self._max_timeout = setting("max_timeout") or DEFAULT_MAX_TIMEOUT
-        self._can_remap: bool | None = None
+        self._backend: str | None = None
+        self._cpu_share: float | None = None
         self._capabilities: Capabilities | None = None
 
     @property
@@ -75,8 +76,10 @@ class SbxrunBackend:
         ignored.
         """
         try:
-            options: dict[str, Any] = {**self._options, **await self._place(work_dir),
-                                       "timeout": self._capped(timeout)}
+            if self._backend is None:
+                await self._learn_host()
+            seconds = self._capped(timeout)
+            options = {**self._options, **self._place(work_dir), **self._time_limits(seconds)}
             result = await run_code_async(code, language, on_output=kwargs.get("on_output"),
                                           **options)
         except Exception as failure:
@@ -87,7 +90,7 @@ class SbxrunBackend:
 
     async def health_check(self) -> bool:
         try:
-            return (await run_async(["true"], **self._options)).success
+            return (await self._learn_host()).success
         except SbxrunError:
             return False
 
@@ -96,7 +99,7 @@ class SbxrunBackend:
         if self._capabilities:
             return self._capabilities
         try:
-            options: dict[str, Any] = {**self._options, "timeout": self._max_timeout}
+            options: dict[str, Any] = {**self._options, "cpus": None, "timeout": self._max_timeout}
             report = check(**options)
         except SbxrunError:
             report = {}
@@ -124,15 +127,39 @@ class SbxrunBackend:
         seconds = float(DEFAULT_TIMEOUT if timeout is None else timeout)
         return min(seconds, float(self._max_timeout))
 
-    async def _place(self, work_dir: StrPath | None) -> dict[str, str]:
+    async def _learn_host(self) -> Result:
+        """Finds out which backend runs here, and whether it can hold a run to a part of a CPU."""
+        asked = self._options
+        trial = await run_async(["true"], **asked)
+        if trial.status == "setup_failed" and (share := _fraction(asked["cpus"])):
+            whole: dict[str, Any] = {**asked, "cpus": 1}
+            trial = await run_async(["true"], **whole)
+            if trial.success:
+                self._options, self._cpu_share = whole, share
+        self._backend = trial.enforced.backend if trial.success else None
+        return trial
+
+    def _time_limits(self, seconds: float) -> dict[str, Any]:
+        if self._cpu_share is None or self._options.get("cpu_time"):
+            return {"timeout": seconds}
+        # No more CPU time than the share would have come to by the timeout.
+        return {"timeout": seconds, "cpu_time": seconds * self._cpu_share}
+
+    def _place(self, work_dir: StrPath | None) -> dict[str, Any]:
         if not work_dir:
             return {}
         directory = os.path.abspath(work_dir)
         os.makedirs(directory, exist_ok=True)
-        if self._can_remap is None:
-            backend = (await run_async(["true"], **self._options)).enforced.backend
-            self._can_remap = backend == "namespaces" if backend else None
-        return {"workdir": directory, **({"workdir_at": WORKSPACE} if self._can_remap else {})}
+        if self._backend == "namespaces":
+            return {"workdir": directory, "workdir_at": WORKSPACE}
+        return {"workdir": directory}
+
+
+def _fraction(cpus: Any) -> float | None:
+    try:
+        return float(cpus) if 0 < float(cpus) < 1 else None
+    except (TypeError, ValueError):
+        return None
 
 
 def _is_true(setting: Any) -> bool:
