@@ -32,18 +32,30 @@ static enum step deny(struct session *session, const struct refusal *refusal, bo
     return dial_fail(session, DIAL_DENIED, reason);
 }
 
+static void report_use(const struct session *session)
+{
+    const struct dial *dial = &session->dial;
+    struct destination reached = {.address = dial->addresses[dial->tried - 1], .port = dial->port};
+    if (!session->proxy->used || session->inward)
+        return;
+    session->proxy->used(&session->destination);
+    if (!dial->upstream && !address_is_public(&reached.address))
+        session->proxy->used(&reached);
+}
+
 static enum step await_connection(struct session *session)
 {
     struct dial *dial = &session->dial;
     struct pollfd attempt = {session->origin.watch.fd, POLLOUT, 0};
     socklen_t size = sizeof dial->failure;
-    if (poll(&attempt, 1, 0) <= 0) {
+    if (ppoll(&attempt, 1, &(struct timespec){0}, NULL) <= 0) {
         session->origin.watch.events = POLLOUT;
         dial->failure = ETIMEDOUT;
         return session_is_late(session) ? try_next_address(session) : STEP_WAIT;
     }
     if (getsockopt(attempt.fd, SOL_SOCKET, SO_ERROR, &dial->failure, &size) < 0 || dial->failure)
         return try_next_address(session);
+    report_use(session);
     if (dial->upstream && !dial->forwards)
         return dial_through_upstream(session);
     return dial->done(session, DIAL_CONNECTED, NULL);

@@ -74,11 +74,11 @@ static void on_answer(void *owner, short events)
     uint64_t keep_ms = answer.count ? KEEP_ANSWER_MS : KEEP_FAILURE_MS;
     if (entry)
         *entry = (struct lookup_entry){answer, false, now_ms() + keep_ms};
-    lookups->answered(lookups->owner, &answer);
+    lookups->answered(lookups->owner);
 }
 
 void lookups_start(struct lookups *lookups, struct loop *loop, int channel,
-                   void (*answered)(void *owner, const struct lookup_answer *answer), void *owner)
+                   void (*answered)(void *owner), void *owner)
 {
     lookups->answered = answered;
     lookups->owner = owner;

@@ -21,7 +21,7 @@ struct lookups {
         bool pending;
         uint64_t expires_ms;
     } cache[LOOKUP_CACHE_SIZE];
-    void (*answered)(void *owner, const struct lookup_answer *answer);
+    void (*answered)(void *owner);
     void *owner;
 };
 
@@ -29,6 +29,6 @@ struct lookups {
 void lookup_serve(int channel);
 
 void lookups_start(struct lookups *lookups, struct loop *loop, int channel,
-                   void (*answered)(void *owner, const struct lookup_answer *answer), void *owner);
+                   void (*answered)(void *owner), void *owner);
 /* A fresh answer, or NULL: then ask again after `answered` has been called, for any name. */
 const struct lookup_answer *lookups_ask(struct lookups *lookups, const char *name);

@@ -27,6 +27,7 @@ struct proxy {
     LIST_HEAD(, session) sessions;
     size_t session_count;
     void (*refused)(const struct refusal *refusal);
+    void (*used)(const struct destination *destination); /* may be NULL */
 };
 
 enum step { STEP_AGAIN, STEP_WAIT, STEP_CLOSE, STEP_ABORT };

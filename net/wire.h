@@ -5,23 +5,30 @@
 
 /* On the sandbox's own loopback. The port lies above the range that the kernel hands out. */
 #define PROXY_PORT 61080
-#define RESOLVER_ADDRESS "127.0.0.53"
+/* On 127.0.0.1, where a C library also asks if there is no resolv.conf. */
+#define RESOLVER_PORT 53
 
 /* Between the supervisor and the proxy, on this descriptor of the proxy's. */
 #define PROXY_CHANNEL 3
 #define PROXY_PROGRAM_NAME "sbxrun-proxy"
+/* Once the channel closes, the proxy has this long to pass on what the sandbox sent last. */
+#define LAST_BYTES_PATIENCE_MS 1000
 enum proxy_message {
+    PROXY_ALLOW_HOST, /* to it, these three: one value of the flag */
+    PROXY_DENY_HOST,
+    PROXY_HOST_PORT,
     PROXY_PUBLISH, /* to it: a listener on the host; the body is the inside port */
-    PROXY_SERVE,   /* to it, last: the descriptors of enum doorway */
+    PROXY_SERVE,   /* to it, last: the descriptors of enum doorway, and whether to report uses */
     PROXY_DENIAL,  /* from it: what, a NUL, the hint */
+    PROXY_USE, /* from it, for --learn: a rule that a connection needed */
     PROXY_FAILED,  /* from it: the reason */
 };
 
 /* Made inside the sandbox's network namespace, and used from outside. */
 enum doorway {
+    DOORWAY_SOCKETS, /* to init, which answers with fresh sockets for --publish */
     DOORWAY_RESOLVER, /* UDP */
     DOORWAY_LISTENER, /* TCP; only if something is allowed */
-    DOORWAY_SOCKETS,  /* asks init for fresh sockets; only with --publish */
     DOORWAY_COUNT
 };
 
