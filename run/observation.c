@@ -1,0 +1,83 @@
+#include "run/observation.h"
+
+#include "base/memory.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "confine/mediate.h"
+#include "run/job_private.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LISTENERS_KEPT_MS 1000
+
+/* The kernel lists listeners first, with no remote end, and in state 0A. */
+static void read_listeners(const char *table, struct buffer *ports)
+{
+    FILE *file = fopen(table, "re");
+    char line[256];
+    if (!file)
+        return;
+    for (bool is_heading = true; fgets(line, sizeof line, file); is_heading = false) {
+        char port[5], state[3];
+        if (is_heading)
+            continue;
+        if (sscanf(line, "%*s %*[^:]:%4s %*s %2s", port, state) != 2 || strcmp(state, "0A") != 0)
+            break;
+        buffer_printf(ports, "%s ", port);
+    }
+    (void)fclose(file);
+}
+
+/* A refused connection to the loopback is a denial only if the host has a server there; otherwise
+ * it is a program waiting for its own. */
+static bool host_listens(const char *what)
+{
+    static struct buffer ports;
+    static uint64_t expires_ms;
+    const char *colon = strrchr(what, ':');
+    if (now_ms() >= expires_ms) {
+        buffer_resize(&ports, 0);
+        read_listeners("/proc/net/tcp", &ports);
+        read_listeners("/proc/net/tcp6", &ports);
+        expires_ms = now_ms() + LISTENERS_KEPT_MS;
+    }
+    AUTO_FREE char *port = format_string("%04X", colon ? port_parse(colon + 1, strlen(colon + 1)) : 0);
+    return is_among(port, buffer_string(&ports));
+}
+
+/* The flag that would make the call work, or NULL if it would fail outside the sandbox too. */
+static char *find_grant(int kind, const char *path)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    bool writes = kind == SUSPECTED_WRITE || kind == SUSPECTED_ENTRY;
+    AUTO_FREE char *grant =
+        kind == SUSPECTED_ENTRY || (writes && !exists) ? path_parent(path) : copy_string(path);
+    if (access(grant, writes ? W_OK : R_OK) < 0)
+        return NULL;
+    struct buffer hint = {0};
+    bool is_device = exists && (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode));
+    buffer_add_string(&hint, is_device ? "--device " : writes ? "--rw " : "--ro ");
+    text_add_shell_word(&hint, grant);
+    return buffer_take(&hint);
+}
+
+void observation_take(struct job *job, int kind, const char *what, const char *hint)
+{
+    struct strlist *uses = &job_result(job)->uses;
+    if (kind == OBSERVED_USE) {
+        if (uses->count <= LEARN_MAX_USES)
+            strlist_printf(uses, "%s=%s", what, hint);
+    } else if (kind == SUSPECTED_PORT) {
+        if (host_listens(what))
+            job_add_denial(job, DENIAL_NETWORK, what, hint);
+    } else if (what[0] == '/') {
+        AUTO_FREE char *grant = find_grant(kind, what);
+        if (grant)
+            job_add_denial(job, kind == SUSPECTED_RUN ? DENIAL_EXEC : DENIAL_FILE, what,
+                           *hint ? hint : grant);
+    }
+}
