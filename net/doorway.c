@@ -5,6 +5,9 @@
 #include "net/wire.h"
 
 #include <errno.h>
+#include <net/if.h>
+#include <string.h>
+#include <sys/ioctl.h>
 
 #define BACKLOG 4096
 
@@ -22,12 +25,22 @@ int listen_on_loopback(int type, uint16_t port)
     return take_fd(&fd);
 }
 
+/* With AI_ADDRCONFIG, glibc asks for no IPv4 address unless there is one besides 127.0.0.1. */
+static int add_second_address(int any_socket)
+{
+    struct ifreq alias = {.ifr_name = "lo:0"};
+    struct sockaddr_in second = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK + 1)}};
+    memcpy(&alias.ifr_addr, &second, sizeof second);
+    return ioctl(any_socket, SIOCSIFADDR, &alias);
+}
+
 int doorway_open(int doorway, const struct policy *policy, struct error *error)
 {
     bool has_way_out = policy->allow_host.count || policy->host_port.count;
     AUTO_CLOSE int resolver = listen_on_loopback(SOCK_DGRAM, RESOLVER_PORT);
     AUTO_CLOSE int listener = has_way_out ? listen_on_loopback(SOCK_STREAM, PROXY_PORT) : -1;
     if (resolver < 0 || (has_way_out && listener < 0) ||
+(policy->allow_host.count && add_second_address(resolver) < 0) ||
         message_send(doorway, 0, NULL, 0, (int[]){resolver, listener}, 1U + has_way_out) < 0)
         return fail_errno(error, "cannot open the proxy's sockets in the sandbox");
     return 0;

@@ -9,6 +9,9 @@
 
 /* This many grants in one directory give way to the directory. */
 #define MAX_SIBLINGS 8
+/* While a list is longer than this, ever more distant relatives count as siblings. */
+#define READABLE_LENGTH 24
+#define MAX_DISTANCE 32
 
 struct lesson {
     const struct plan *plan;     /* of the run */
@@ -57,8 +60,14 @@ static bool is_granted_whole(const struct plan *plan, const char *path, bool wri
            (mount->writable || !writable) && !is_too_broad(plan, path);
 }
 
+static char *ancestor(const char *path, int distance)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    return distance > 1 ? ancestor(parent, distance - 1) : TAKE(parent);
+}
+
 /* Drops what another entry covers, and joins siblings. Returns whether any were joined. */
-static bool merge_once(const struct plan *plan, struct strlist *paths, bool writable)
+static bool merge_once(const struct plan *plan, struct strlist *paths, bool writable, int distance)
 {
     struct strlist kept = {0};
     bool joined = false;
@@ -68,7 +77,7 @@ static bool merge_once(const struct plan *plan, struct strlist *paths, bool writ
         if (kept.count && path_is_within(path, kept.items[kept.count - 1]))
             continue;
         strlist_add(&kept, path);
-        AUTO_FREE char *parent = path_parent(path);
+        AUTO_FREE char *parent = ancestor(path, distance);
         if (kept.count >= MAX_SIBLINGS &&
             path_is_within(kept.items[kept.count - MAX_SIBLINGS], parent) &&
             is_granted_whole(plan, parent, writable)) {
@@ -82,8 +91,12 @@ static bool merge_once(const struct plan *plan, struct strlist *paths, bool writ
 
 static void merge(const struct plan *plan, struct strlist *paths, bool writable)
 {
-    while (merge_once(plan, paths, writable))
-        ;
+    for (int distance = 1; distance <= MAX_DISTANCE; distance++) {
+        while (merge_once(plan, paths, writable, distance))
+            ;
+        if (paths->count <= READABLE_LENGTH)
+            return;
+    }
 }
 
 /* `bare` is the learnt policy so far, with no grants. */

@@ -45,7 +45,7 @@ hints_help() {
     each_backend hints_help cat ../outside/file
     each_backend hints_help ls "$OUTSIDE"
     each_backend hints_help sh -c 'echo x >>"$0/file"' "$OUTSIDE"
-    each_backend hints_help --ro "$OUTSIDE/file" sh -c 'echo x >"$0/new" && rm "$0/new"' "$OUTSIDE"
+    each_backend hints_help sh -c 'echo x >"$0/new" && rm "$0/new"' "$OUTSIDE"
     each_backend hints_help "$OUTSIDE/shell" -c true
     each_backend hints_help ./script
     each_backend hints_help --allow-exec sh sh -c /usr/bin/id

@@ -91,7 +91,7 @@ learnt() {
 @test "the file is not written through a planted link, nor for a run that never started" {
     sbx --learn learnt.json ln -s "$OUTSIDE/in/file" learnt.json
     [[ ! -L learnt.json && $(<"$OUTSIDE/in/file") == data ]]
-    sbx --learn "$POLICY" no-such-program
+    run -127 "$SBXRUN" --learn "$POLICY" no-such-program
     [[ ! -e $POLICY ]]
     sbx --learn missing/learnt.json touch ran
     expect '.status == "invalid_policy"'
