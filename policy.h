@@ -44,6 +44,7 @@ struct policy {
     char *seccomp;
     uint64_t uid, gid; /* UNLIMITED keeps the caller's */
     bool explain;
+    bool learns; /* --learn: uses are reported too; it is no key of a policy file */
 
     char *tools, *languages; /* checked JSON text */
 

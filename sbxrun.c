@@ -3,11 +3,14 @@
 #include "base/memory.h"
 #include "modes/modes.h"
 #include "modes/report.h"
+#include "net/proxy.h"
+#include "net/wire.h"
 #include "pty.h"
 #include "run/interior.h"
 
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 static int run_or_snippet(const struct invocation *invocation)
@@ -68,7 +71,8 @@ static int settle_process(struct error *error)
 
 int main(int argc, char **argv)
 {
-    (void)argc;
+    if (argc == 1 && strcmp(argv[0], PROXY_PROGRAM_NAME) == 0)
+        return proxy_main();
     memory_on_exhaustion(answer_out_of_memory);
     init_know_arguments(argv);
     struct error error;

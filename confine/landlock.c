@@ -233,3 +233,17 @@ int landlock_enter(int ruleset, struct error *error)
         return fail_errno(error, "cannot enter the Landlock domain");
     return 0;
 }
+
+int landlock_close_files(bool keeps_reading, struct error *error)
+{
+    int abi = host_landlock_abi();
+    struct ruleset ruleset;
+    if (abi == 0)
+        return 0;
+    /* Name services answer on sockets. */
+    uint64_t kept = keeps_reading ? READ | RESOLVE_UNIX : 0;
+    if (create(&ruleset, rights_of_abi(abi) & ~kept, 0, error) < 0)
+        return -1;
+    AUTO_CLOSE int fd = ruleset.fd;
+    return landlock_enter(fd, error);
+}

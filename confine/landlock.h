@@ -20,3 +20,5 @@ int landlock_build(const struct landlock_request *request, struct error *error);
 int landlock_allow_terminal(const struct plan *plan, int ruleset, int terminal,
                             struct error *error);
 int landlock_enter(int ruleset, struct error *error);
+/* For sbxrun's own helpers: gives up all files, or all but reading them, where the kernel can. */
+int landlock_close_files(bool keeps_reading, struct error *error);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/filter_observe.h"
 #include "plan/syscalls.h"
 
 #include <errno.h>
@@ -127,6 +128,10 @@ static int64_t decide(const struct call *call, uint32_t action)
         return report_blocked(call, (int)(action & SECCOMP_RET_DATA & ~FILTER_REPORTED));
     if (strcmp(call->name, "connect") == 0)
         return mediate_connect(call);
+    if (plan_observes(call->mediator->plan))
+        mediate_observed(call);
+    if (action == FILTER_OBSERVED)
+        return CALL_PROCEEDS;
     if (strcmp(call->name, "socketpair") == 0)
         return mediate_socketpair(call);
     if (is_among(call->name, FILTER_RENAME_CALLS))

@@ -27,6 +27,9 @@ int call_read_string(const struct call *call, uint64_t address, char *out, size_
 /* Opens with O_PATH what the thread means by a directory descriptor and a path, which may be "". */
 int call_open(const struct call *call, int directory, const char *path, int flags);
 
+/* A copy of one of the thread's sockets. */
+int call_borrow_socket(const struct call *call, int number, int family);
+
 /* The entry of the plan that lets the sandbox write to an opened file, or NULL. */
 const struct mount *call_writable_mount(const struct call *call, int fd);
 
@@ -34,4 +37,8 @@ int64_t mediate_file(const struct call *call);
 int64_t mediate_rename(const struct call *call);
 int64_t mediate_process(const struct call *call);
 int64_t mediate_connect(const struct call *call);
+/* The part of that which concerns IP. CALL_PROCEEDS leaves the call to the rest. */
+int64_t mediate_network(const struct call *call);
+/* Only looks. */
+void mediate_observed(const struct call *call);
 int64_t mediate_socketpair(const struct call *call);

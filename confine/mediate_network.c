@@ -1,6 +1,7 @@
 /* Connections of programs that know nothing of proxies. The network namespace is empty, so all of
- * them would fail: the keeper reports those that are not allowed, and turns the others to the proxy.
- * Nothing rests on this. A call that dodges it stays in the namespace, and the proxy checks again. */
+ * them would fail: the keeper reports those that are not allowed, and turns the others to the
+ * proxy. Nothing rests on this. A call that dodges it stays in the namespace, and the proxy checks
+ * again. */
 #include "confine/mediate_call.h"
 
 #include "base/io.h"
@@ -89,8 +90,8 @@ int64_t mediate_network(const struct call *call)
     union socket_address given;
     struct destination to;
     struct refusal refusal;
-    size_t length = (socklen_t)call->arguments[2] < sizeof given ? (socklen_t)call->arguments[2]
-                                                                  : sizeof given;
+    size_t length =
+        (socklen_t)call->arguments[2] < sizeof given ? (socklen_t)call->arguments[2] : sizeof given;
     if (!plan_has_own_network(plan) || call_read(call, call->arguments[1], &given, length) < 0 ||
         !destination_from_socket(&to, &given, length) || !to.port)
         return CALL_PROCEEDS;
@@ -100,9 +101,11 @@ int64_t mediate_network(const struct call *call)
     AUTO_CLOSE int fd = call_borrow_socket(call, (int)call->arguments[0], given.any.sa_family);
     if (fd < 0)
         return CALL_PROCEEDS;
-    /* Connecting a datagram socket sends nothing, and is how programs ask for their own address. */
-    if (socket_option(fd, SO_PROTOCOL) != IPPROTO_TCP)
+    if (socket_option(fd, SO_PROTOCOL) != IPPROTO_TCP) { /* which is all that the proxy carries */
+        if (!is_loopback && !is_stand_in(&to.address))
+            call_deny(call, DENIED_NETWORK, destination_format(&to).text, "--net host", 0);
         return CALL_PROCEEDS;
+    }
 
     struct detour detour = {DETOUR_MAGIC, to.address, to.port};
     if (is_stand_in(&to.address))

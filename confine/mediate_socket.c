@@ -23,7 +23,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-struct address {
+struct given_address {
     union {
         struct sockaddr any;
         struct sockaddr_un local;
@@ -65,7 +65,7 @@ static int replace_socket(const struct call *call, int number, int family)
     return take_fd(&fd);
 }
 
-static int borrow_socket(const struct call *call, int number, int family)
+int call_borrow_socket(const struct call *call, int number, int family)
 {
     AUTO_BUFFER struct buffer status = {0};
     if (process_read(call->thread, "status", &status) < 0)
@@ -96,7 +96,7 @@ static bool may_connect(const struct call *call, int file)
 }
 
 /* Points the address at the very file that was checked, which *file then holds open. */
-static int pin_local_address(const struct call *call, struct address *address, int *file)
+static int pin_local_address(const struct call *call, struct given_address *address, int *file)
 {
     const char *path = address->bytes + offsetof(struct sockaddr_un, sun_path);
     if (!*path) /* an abstract name, which belongs to the network namespace */
@@ -107,18 +107,19 @@ static int pin_local_address(const struct call *call, struct address *address, i
     *file = opened;
     if (!may_connect(call, *file))
         return -EACCES;
-    *address = (struct address){.local.sun_family = AF_UNIX, .length = sizeof address->local};
+    *address = (struct given_address){.local.sun_family = AF_UNIX, .length = sizeof address->local};
     snprintf(address->local.sun_path, sizeof address->local.sun_path, "%s", fd_link(*file).path);
     return 0;
 }
 
-static int64_t connect_now(int fd, const struct address *address)
+static int64_t connect_now(int fd, const struct given_address *address)
 {
     return connect(fd, &address->any, address->length) < 0 ? -errno : 0;
 }
 
 /* A blocking socket may wait for minutes, and the keeper must not. */
-static int64_t connect_in_child(const struct call *call, int fd, const struct address *address)
+static int64_t connect_in_child(const struct call *call, int fd,
+                                const struct given_address *address)
 {
     pid_t child = fork();
     if (child != 0)
@@ -129,9 +130,10 @@ static int64_t connect_in_child(const struct call *call, int fd, const struct ad
 
 int64_t mediate_connect(const struct call *call)
 {
-    if (!(call->mediator->plan->filter.traits & FILTER_UNIX_SOCKETS))
-        return CALL_PROCEEDS;
-    struct address address = {.bytes = {0}, .length = (socklen_t)call->arguments[2]};
+    int64_t result = mediate_network(call);
+    if (result != CALL_PROCEEDS || !(call->mediator->plan->filter.traits & FILTER_UNIX_SOCKETS))
+        return result;
+    struct given_address address = {.bytes = {0}, .length = (socklen_t)call->arguments[2]};
     if (address.length > sizeof(struct sockaddr_storage))
         return -EINVAL;
     AUTO_CLOSE int file = -1;
@@ -139,7 +141,7 @@ int64_t mediate_connect(const struct call *call)
     if (status == 0 && address.any.sa_family == AF_UNIX)
         status = pin_local_address(call, &address, &file);
     if (status < 0 ||
-        (status = borrow_socket(call, (int)call->arguments[0], address.any.sa_family)) < 0)
+        (status = call_borrow_socket(call, (int)call->arguments[0], address.any.sa_family)) < 0)
         return status;
     AUTO_CLOSE int fd = status;
     int flags = fcntl(fd, F_GETFL);

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "confine/programs.h"
+#include "plan/learn.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -57,11 +58,15 @@ static void note_use(const struct sighting *seen)
     const struct mediator *mediator = seen->mediator;
     if (!mediator->plan->policy.learns || !seen->mount || seen->mount->kind != MOUNT_BIND)
         return;
-    bool writes = seen->intent >= INTENT_CHANGE, is_top = strcmp(seen->path, seen->mount->dest) == 0;
+    bool writes = seen->intent >= INTENT_CHANGE,
+         is_top = strcmp(seen->path, seen->mount->dest) == 0;
     if (writes && !seen->mount->writable)
         return;
     if (seen->exists && S_ISDIR(seen->status.st_mode) && seen->intent < INTENT_MAKE)
-        observe_use(mediator, writes ? "rw" : seen->intent == INTENT_LOOK ? "look" : "ro",
+        observe_use(mediator,
+                    writes                        ? "rw"
+                    : seen->intent == INTENT_LOOK ? "look"
+                                                  : "ro",
                     seen->path);
     else if (writes && (!seen->exists || seen->intent == INTENT_ENTRY) && !is_top)
         observe_use(mediator, access(seen->parent, F_OK) == 0 ? "rw" : "look", seen->parent);
@@ -152,15 +157,16 @@ static void explain_absent(const struct sighting *seen)
 {
     bool has_mounts = plan_has_namespaces(seen->mediator->plan);
     bool writes = seen->intent >= INTENT_CHANGE;
-    bool works = has_mounts ? seen->exists && (seen->mount || !writes) : seen->intent == INTENT_LOOK;
+    bool works =
+        has_mounts ? seen->exists && (seen->mount || !writes) : seen->intent == INTENT_LOOK;
     if (seen->mount && seen->intent >= INTENT_WRITE && access(seen->parent, F_OK) == 0)
         works = true;
     if (!works)
         report(seen,
-               seen->intent == INTENT_RUN ? SUSPECTED_RUN
-               : !writes                  ? SUSPECTED_READ
+               seen->intent == INTENT_RUN   ? SUSPECTED_RUN
+               : !writes                    ? SUSPECTED_READ
                : seen->intent < INTENT_MAKE ? SUSPECTED_WRITE
-                                          : SUSPECTED_ENTRY,
+                                            : SUSPECTED_ENTRY,
                "", NULL);
 }
 
@@ -187,7 +193,8 @@ static void examine(const struct mediator *mediator, const char *path, enum inte
 {
     static const struct mount private_directory = {.kind = MOUNT_SCRATCH, .writable = true};
     AUTO_FREE char *parent = path_parent(path);
-    struct sighting seen = {mediator, path, parent, intent, .mount = plan_mount_at(mediator->plan, path)};
+    struct sighting seen = {mediator, path, parent, intent,
+                            .mount = plan_mount_at(mediator->plan, path)};
     seen.exists = lstat(path, &seen.status) == 0;
     if (mediator->private_directory && path_is_within(path, mediator->private_directory))
         seen.mount = &private_directory;
@@ -202,7 +209,8 @@ static void examine(const struct mediator *mediator, const char *path, enum inte
         explain_program(&seen);
 }
 
-/* Like realpath(), but it goes on past what is missing. NULL for /proc, whose links are not ours. */
+/* Like realpath(), but it goes on past what is missing. NULL for /proc, whose links are not ours.
+ */
 static char *follow_links(const struct mediator *mediator, const char *path, bool follows_last)
 {
     AUTO_FREE char *done = copy_string("/"), *rest = copy_string(path);
@@ -266,8 +274,9 @@ void observe_command(const struct mediator *mediator, const char *directory, con
     AUTO_STRLIST struct strlist places = {0};
     strlist_split(&places, strchr(name, '/') || !search_path ? "." : search_path, ":");
     STRLIST_EACH (place, &places) {
-        AUTO_FREE char *path = format_string("%s/%s/%s", *name == '/' || *place == '/' ? "" : directory,
-                                             *name == '/' ? "" : place, name);
+        AUTO_FREE char *path =
+            format_string("%s/%s/%s", *name == '/' || *place == '/' ? "" : directory,
+                          *name == '/' ? "" : place, name);
         AUTO_FREE char *real = observe_path(mediator, path, INTENT_RUN, true);
         if (real && access(real, F_OK) == 0)
             return;

@@ -5,6 +5,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "json.h"
+#include "modes/learn.h"
 #include "modes/report.h"
 #include "modes/review.h"
 #include "pty.h"
@@ -196,6 +197,11 @@ int console_run(const struct invocation *invocation, struct loop *loop, struct j
     if (console.is_interactive && !spec->policy->timeout_given)
         actual.policy = &untimed;
 
+    struct error error;
+    AUTO_FREE char *learn_in = invocation->learn ? learn_prepare(invocation, &error) : NULL;
+    if (invocation->learn && !learn_in)
+        return report_failure(invocation, STATUS_INVALID_POLICY, error.text);
+
     int status = attach(&console, loop, &actual);
     if (status == 0)
         console.job = hooks && hooks->start ? hooks->start(hooks->context, loop, &actual)
@@ -210,6 +216,8 @@ int console_run(const struct invocation *invocation, struct loop *loop, struct j
     } else if (hooks && hooks->amend) {
         hooks->amend(hooks->context, &console.result);
     }
+    if (learn_in)
+        learn_finish(invocation, learn_in, &console.result);
     status = conclude(&console, loop);
     outlet_close(&console.outlets[STREAM_STDOUT]);
     outlet_close(&console.outlets[STREAM_STDERR]);

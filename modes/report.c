@@ -25,6 +25,23 @@ static struct {
     int stream;      /* for a pipe or device, else -1 */
 } destination = {.stream = -1};
 
+char *report_find_directory(const struct invocation *invocation, const char *path,
+                            struct error *error)
+{
+    struct stat status;
+    if ((lstat(path, &status) == 0 && S_ISDIR(status.st_mode)) || !*path_name(path)) {
+        fail(error, "it is a directory (name a file)");
+        return NULL;
+    }
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *directory = plan_resolve_host_path(&invocation->policy, parent, error);
+    if (directory && access(directory, W_OK | X_OK) < 0) {
+        fail_errno(error, "cannot write in %s", directory);
+        return NULL;
+    }
+    return TAKE(directory);
+}
+
 static int prepare_file(const struct invocation *invocation, struct error *error)
 {
     const char *path = invocation->result_path;
@@ -35,16 +52,8 @@ static int prepare_file(const struct invocation *invocation, struct error *error
         destination.stream = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
         return destination.stream < 0 ? fail_errno(error, "cannot open it") : 0;
     }
-    if (S_ISDIR(status.st_mode) || !*path_name(path))
-        return fail(error, "it is a directory (name a file)");
-    AUTO_FREE char *parent = path_parent(path);
-    AUTO_FREE char *directory = plan_resolve_host_path(&invocation->policy, parent, error);
-    if (!directory)
-        return -1;
-    if (access(directory, W_OK | X_OK) < 0)
-        return fail_errno(error, "cannot write in %s", directory);
-    destination.directory = TAKE(directory);
-    return 0;
+    destination.directory = report_find_directory(invocation, path, error);
+    return destination.directory ? 0 : -1;
 }
 
 int report_prepare(const struct invocation *invocation, struct error *error)
@@ -61,10 +70,10 @@ int report_prepare(const struct invocation *invocation, struct error *error)
 
 /* By renaming, so that a reader sees all or nothing, and a link left at the name is only replaced.
  */
-static int replace_file(const char *name, const struct buffer *text)
+int report_replace_file(const char *parent, const char *name, const struct buffer *text)
 {
     unsigned random;
-    AUTO_CLOSE int directory = open_no_symlinks(AT_FDCWD, destination.directory, O_PATH, 0);
+    AUTO_CLOSE int directory = open_no_symlinks(AT_FDCWD, parent, O_PATH, 0);
     if (directory < 0 || getrandom(&random, sizeof random, 0) < 0)
         return -1;
     AUTO_FREE char *temporary = format_string(".sbxrun-result-%08x", random);
@@ -114,7 +123,9 @@ static int file_line(const struct invocation *invocation, const struct buffer *j
         (void)report_prepare(invocation, &ignored);
     AUTO_BUFFER struct buffer line = {0};
     buffer_printf(&line, "%s\n", json->data);
-    if ((destination.directory && replace_file(path_name(invocation->result_path), &line) < 0) ||
+    if ((destination.directory &&
+         report_replace_file(destination.directory, path_name(invocation->result_path), &line) <
+             0) ||
         (destination.stream >= 0 && write_all(destination.stream, line.data, line.length) < 0))
         status = undelivered();
     if (invocation->result_fd >= 0 &&

@@ -19,3 +19,9 @@ int report_document(const struct invocation *invocation, const struct buffer *js
                     const struct buffer *text, int status);
 /* Prints compact JSON as one line, or indented on a terminal. Returns -1 with errno. */
 int report_json(const struct buffer *json);
+
+/* For a file that sbxrun writes after a run. Beforehand: its directory's real path, or NULL. */
+char *report_find_directory(const struct invocation *invocation, const char *path,
+                            struct error *error);
+/* Afterwards. Returns -1 with errno. */
+int report_replace_file(const char *parent, const char *name, const struct buffer *text);

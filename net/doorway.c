@@ -40,7 +40,7 @@ int doorway_open(int doorway, const struct policy *policy, struct error *error)
     AUTO_CLOSE int resolver = listen_on_loopback(SOCK_DGRAM, RESOLVER_PORT);
     AUTO_CLOSE int listener = has_way_out ? listen_on_loopback(SOCK_STREAM, PROXY_PORT) : -1;
     if (resolver < 0 || (has_way_out && listener < 0) ||
-(policy->allow_host.count && add_second_address(resolver) < 0) ||
+        (policy->allow_host.count && add_second_address(resolver) < 0) ||
         message_send(doorway, 0, NULL, 0, (int[]){resolver, listener}, 1U + has_way_out) < 0)
         return fail_errno(error, "cannot open the proxy's sockets in the sandbox");
     return 0;

@@ -21,11 +21,12 @@
 #define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
 
 static const unsigned needed_calls[] = {
-    SYS_splice,     SYS_ppoll,      SYS_read,     SYS_write,         SYS_close,     SYS_accept4,
-    SYS_connect,    SYS_shutdown,   SYS_recvfrom, SYS_sendto,        SYS_recvmsg,   SYS_sendmsg,
-    SYS_setsockopt, SYS_getsockopt, SYS_pipe2, SYS_fcntl,     SYS_brk,
-    SYS_mmap,       SYS_munmap,     SYS_mremap,   SYS_madvise,       SYS_getrandom, SYS_futex,
-    SYS_exit_group, SYS_restart_syscall, SYS_clock_gettime,
+    SYS_splice,        SYS_ppoll,     SYS_read,       SYS_write,      SYS_close,
+    SYS_accept4,       SYS_connect,   SYS_shutdown,   SYS_recvfrom,   SYS_sendto,
+    SYS_recvmsg,       SYS_sendmsg,   SYS_setsockopt, SYS_getsockopt, SYS_pipe2,
+    SYS_fcntl,         SYS_brk,       SYS_mmap,       SYS_munmap,     SYS_mremap,
+    SYS_madvise,       SYS_getrandom, SYS_futex,      SYS_exit_group, SYS_restart_syscall,
+    SYS_clock_gettime,
 };
 
 int proxy_drop_privileges(struct error *error)

@@ -20,13 +20,13 @@ enum proxy_message {
     PROXY_PUBLISH, /* to it: a listener on the host; the body is the inside port */
     PROXY_SERVE,   /* to it, last: the descriptors of enum doorway, and whether to report uses */
     PROXY_DENIAL,  /* from it: what, a NUL, the hint */
-    PROXY_USE, /* from it, for --learn: a rule that a connection needed */
+    PROXY_USE,     /* from it, for --learn: a rule that a connection needed */
     PROXY_FAILED,  /* from it: the reason */
 };
 
 /* Made inside the sandbox's network namespace, and used from outside. */
 enum doorway {
-    DOORWAY_SOCKETS, /* to init, which answers with fresh sockets for --publish */
+    DOORWAY_SOCKETS,  /* to init, which answers with fresh sockets for --publish */
     DOORWAY_RESOLVER, /* UDP */
     DOORWAY_LISTENER, /* TCP; only if something is allowed */
     DOORWAY_COUNT

@@ -8,6 +8,7 @@
 #include <string.h>
 
 /* Defines STOCK_ARCHITECTURE, stock_instructions, stock_filters and syscall_names. */
+#include "plan/filter_observe.h"
 #include "stock_filters.inc"
 
 uint32_t filter_architecture(void)
@@ -61,7 +62,7 @@ static int compile(struct filter *filter, const struct policy *policy, struct er
     return 0;
 }
 
-int filter_create(struct filter *filter, const struct policy *policy, unsigned traits,
+static int choose(struct filter *filter, const struct policy *policy, unsigned traits,
                   struct error *error)
 {
     if (policy->allow_exec_given)
@@ -99,6 +100,30 @@ void filter_ask_about(struct filter *filter, const char *calls)
     filter_free(filter);
     *filter = (struct filter){(struct sock_filter *)code.data,
                               code.length / sizeof(struct sock_filter), traits, false};
+}
+
+/* The observer sees only what the filter allows, and allows it too. */
+static void add_observer(struct filter *filter, const struct policy *policy)
+{
+    struct buffer code = {0};
+    unsigned traits = filter->traits;
+    buffer_add(&code, filter->program, filter->length * sizeof *filter->program);
+    chain_to_next(&code);
+    filter_add_observer(policy, &code);
+    filter_free(filter);
+    filter->traits = traits;
+    filter->length = code.length / sizeof *filter->program;
+    filter->program = (struct sock_filter *)buffer_take(&code);
+}
+
+int filter_create(struct filter *filter, const struct policy *policy, unsigned traits,
+                  struct error *error)
+{
+    if (choose(filter, policy, traits, error) < 0)
+        return -1;
+    if (policy->explain || policy->learns)
+        add_observer(filter, policy);
+    return 0;
 }
 
 void filter_free(struct filter *filter)

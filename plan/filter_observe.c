@@ -64,7 +64,7 @@ static void watch_unless_empty_path(struct buffer *code, uint32_t number, int fl
         LOAD((uint32_t)(offsetof(struct seccomp_data, args) + 8 * (size_t)flags + LOW_HALF)),
         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, AT_EMPTY_PATH, 0, 1),
         RETURN(SECCOMP_RET_ALLOW),
-        RETURN(SECCOMP_RET_TRACE),
+        RETURN(FILTER_OBSERVED),
     };
     buffer_add(code, check, sizeof check);
 }
@@ -80,7 +80,7 @@ void filter_add_observer(const struct policy *policy, struct buffer *code)
             continue;
         const struct file_call *call = file_call_named(name);
         const struct sock_filter watch[] = {BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
-                                            RETURN(SECCOMP_RET_TRACE)};
+                                            RETURN(FILTER_OBSERVED)};
         if (call && call->action == CALL_LOOKS && call->flags)
             watch_unless_empty_path(code, number, call->flags);
         else if (call || filter_learns_syscall(policy, name) ||

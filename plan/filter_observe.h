@@ -4,6 +4,9 @@
 #include "base/buffer.h"
 #include "plan/filter.h"
 
+/* The action for a call that the keeper only looks at. */
+#define FILTER_OBSERVED (SECCOMP_RET_TRACE | FILTER_REPORTED)
+
 enum file_action {
     CALL_OPENS, /* its flags tell what for */
     CALL_LOOKS,

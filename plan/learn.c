@@ -160,7 +160,8 @@ static void settle_looks(struct lesson *lesson)
     }
 }
 
-/* A read-only grant beneath a writable one is a restriction, and sockets are not seen to be used. */
+/* A read-only grant beneath a writable one is a restriction, and sockets are not seen to be used.
+ */
 static void keep_given(const struct lesson *lesson, struct policy *learnt)
 {
     const struct plan *plan = lesson->plan;
@@ -185,8 +186,7 @@ static void keep_used_binds(const struct lesson *lesson, const struct strlist *g
         const char *dest = given->items[i + 1];
         const struct mount *mount = plan_mount_at(lesson->plan, dest);
         bool is_plain = mount && strcmp(mount->dest, dest) == 0 && S_ISDIR(mount->mode);
-        if (is_plain && !covers_any(dest, &lesson->moved) &&
-            !is_covered(dest, &lesson->moved))
+        if (is_plain && !covers_any(dest, &lesson->moved) && !is_covered(dest, &lesson->moved))
             continue;
         strlist_add(kept, given->items[i]);
         strlist_add(kept, dest);

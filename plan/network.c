@@ -12,7 +12,8 @@
 static void replace_file(struct plan *plan, const char *path, const char *text)
 {
     AUTO_RESOLVED struct resolved file = {0};
-    AUTO_FREE char *in_rootfs = plan->policy.rootfs ? path_join(plan->policy.rootfs, path + 1) : NULL;
+    AUTO_FREE char *in_rootfs =
+        plan->policy.rootfs ? path_join(plan->policy.rootfs, path + 1) : NULL;
     if (in_rootfs ? lstat(in_rootfs, &file.status) < 0 : resolve_any_path(path, &file) < 0)
         return;
     const char *place = in_rootfs ? path : file.path;
@@ -35,7 +36,8 @@ static void point_at_proxy(struct plan *plan)
     AUTO_FREE char *http = format_string("http://127.0.0.1:%d", PROXY_PORT);
     set_variable(plan, "http_proxy", "HTTP_PROXY", http);
     set_variable(plan, "https_proxy", "HTTPS_PROXY", http);
-    /* Not SOCKS, though the port serves it: some clients refuse to start without a library for it. */
+    /* Not SOCKS, though the port serves it: some clients refuse to start without a library for it.
+     */
     set_variable(plan, "all_proxy", "ALL_PROXY", http);
     set_variable(plan, "no_proxy", "NO_PROXY", "localhost,127.0.0.1,::1,0.0.0.0");
 

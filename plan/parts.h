@@ -36,8 +36,6 @@ void mounts_settle(struct plan *plan);
 
 /* system.c */
 bool is_system_path(const char *path);
-/* Whether a directory holds too much to be shared without being asked for by name. */
-bool is_too_broad(const struct plan *plan, const char *directory);
 int plan_system(struct plan *plan, struct error *error);
 /* Grants what is in `directory` as the top level of the sandbox. */
 int plan_top_level(struct plan *plan, const char *directory, bool writable, struct error *error);
@@ -50,6 +48,7 @@ void plan_toolchains(struct plan *plan);
 int plan_hides(struct plan *plan, struct error *error);
 int plan_layer(struct plan *plan, struct error *error);
 void plan_git(struct plan *plan);
+int plan_network(struct plan *plan, struct error *error);
 int plan_privilege(struct plan *plan, struct error *error);
 /* Refuses what the backend cannot enforce, and warns of its gaps. */
 int plan_check_backend(struct plan *plan, struct error *error);

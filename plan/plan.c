@@ -32,6 +32,11 @@ bool plan_has_own_network(const struct plan *plan)
     return plan_has_namespaces(plan) && plan->policy.net == NET_NONE;
 }
 
+bool plan_observes(const struct plan *plan)
+{
+    return plan->approach.backend != BACKEND_NONE && (plan->policy.explain || plan->policy.learns);
+}
+
 static char *usable_home(void)
 {
     AUTO_RESOLVED struct resolved home = {0};
@@ -62,7 +67,7 @@ static int plan_files(struct plan *plan, struct error *error)
         return -1;
     plan_home(plan);
     plan_toolchains(plan);
-    if (plan_hides(plan, error) < 0 || plan_layer(plan, error) < 0)
+    if (plan_hides(plan, error) < 0 || plan_layer(plan, error) < 0 || plan_network(plan, error) < 0)
         return -1;
     plan_git(plan);
     plan_hidden_secrets(plan);
@@ -118,6 +123,7 @@ void plan_release(struct plan *plan)
     strlist_free(&plan->secrets);
     strlist_free(&plan->warnings);
     filter_free(&plan->filter);
+    access_free(&plan->access);
     policy_free(&plan->policy);
     free(plan);
 }

@@ -2,6 +2,7 @@
  * and needs no privileges. It is immutable, so any number of sandboxes can share it. */
 #pragma once
 
+#include "net/access.h"
 #include "plan/filter.h"
 #include "policy.h"
 
@@ -59,6 +60,7 @@ struct plan {
     gid_t gid;
     uint64_t capabilities; /* a bit for each one to keep */
     struct filter filter;
+    struct access access; /* the hosts that it may reach */
     struct strlist warnings;
 
     unsigned references;
@@ -79,8 +81,11 @@ char *plan_resolve_host_path(const struct policy *policy, const char *path, stru
 const struct mount *plan_mount_at(const struct plan *plan, const char *path);
 /* Whether the entry's source is to be taken from the overlay, and not from the real workdir. */
 bool plan_is_layered(const struct plan *plan, const struct mount *mount);
+/* Whether a directory holds too much to be shared without being asked for by name. */
+bool is_too_broad(const struct plan *plan, const char *directory);
 bool plan_has_namespaces(const struct plan *plan);
 bool plan_has_own_network(const struct plan *plan);
+bool plan_observes(const struct plan *plan);
 const char *backend_name(enum backend backend);
 /* SBXRUN_LANDLOCK_ABI caps it, to try on a new kernel what an older one gets. */
 int host_landlock_abi(void);

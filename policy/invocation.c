@@ -253,6 +253,7 @@ static int resolve_policy(const struct parser *parser, struct error *error)
     if (settings_merge(&settings, &parser->flags, error) < 0 ||
         settings_resolve(&settings, &invocation->policy, error) < 0)
         return -1;
+    invocation->policy.learns = invocation->learn != NULL;
     struct buffer overrides = {0};
     settings_write(&overrides, NULL, &settings);
     invocation->overrides = overrides.data;

@@ -13,6 +13,7 @@
 #include "confine/mounts.h"
 #include "confine/programs.h"
 #include "confine/tripwire.h"
+#include "net/doorway.h"
 #include "ns.h"
 #include "workspace/overlay.h"
 
@@ -68,6 +69,7 @@ static int leave_supervisor(struct init *init)
                        sides[SIDE_WORK],
                        init->control,
                        init->channel,
+                       interior->doorway,
                        interior->scratch.lock,
                        interior->cgroup.memory_events,
                        interior->cgroup.pids_events};
@@ -194,6 +196,17 @@ static int join_network(struct init *init)
     return 0;
 }
 
+static int open_doorway(struct init *init)
+{
+    struct interior *interior = init->interior;
+    if (interior->doorway < 0)
+        return 0;
+    int status = doorway_open(interior->doorway, &init->plan->policy, &init->error);
+    if (!init->plan->policy.publish.count)
+        close_fd(&interior->doorway);
+    return status;
+}
+
 /* It keeps what its targets need to drop theirs, and the right to read a command's memory when it
  * has to look at a call. The host's own capabilities it gives up entirely. */
 static int drop_privileges(struct init *init)
@@ -224,6 +237,7 @@ static _Noreturn void keeper_main(struct init *init, int channel)
     struct target target;
     signals_stop(&init->signals);
     close_fd(&init->control);
+    close_fd(&init->interior->doorway);
     int status = prctl(PR_SET_CHILD_SUBREAPER, 1) < 0
                      ? fail_errno(&init->error, "cannot become a subreaper")
                      : target_spawn(init->interior, false, &target, &init->error);
@@ -282,7 +296,8 @@ static int serve(struct init *init)
         return 0;
     }
     struct loop *loop = loop_create();
-    struct watch control = {0};
+    struct watch control = {0}, doorway = {0};
+    doorway_watch(&doorway, loop, init->interior->doorway);
     watch_start(&control, loop, init->control, POLLIN, on_control, init);
     int status = signals_start(&init->signals, loop, (const int[]){SIGCHLD, 0}, on_child, init);
     while (status == 0 && !init->is_done)
@@ -299,17 +314,9 @@ static int serve(struct init *init)
 void init_main(struct interior *interior, int control, int channel)
 {
     static int (*const steps[])(struct init *) = {
-        leave_supervisor,
-        leave_root_identity,
-        spawn_first_target,
-        try_host,
-        build_root,
-        restrict_programs,
-        prepare_guards,
-        join_network,
-        drop_privileges,
-        report_ready,
-        serve,
+        leave_supervisor, leave_root_identity, spawn_first_target, try_host,
+        build_root,       restrict_programs,   prepare_guards,     join_network,
+        open_doorway,     drop_privileges,     report_ready,       serve,
     };
     struct init init = {.interior = interior,
                         .plan = interior->plan,

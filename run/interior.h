@@ -16,6 +16,7 @@ struct interior {
     struct scratch scratch;      /* without namespaces: the private directory */
     int *trees;                  /* see confine/idmap.h */
     struct workspace *workspace; /* with --cow or --dry-run */
+    int doorway;                 /* init's end of net/doorway.h, or -1 */
     pid_t supervisor;            /* as seen from inside */
     uid_t caller_uid;
     gid_t caller_gid;

@@ -6,6 +6,7 @@
 #include "pty.h"
 #include "run/feed.h"
 #include "run/measure.h"
+#include "run/observation.h"
 #include "run/request.h"
 #include "run/tap.h"
 
@@ -207,9 +208,13 @@ void job_add_denial(struct job *job, enum denial_kind kind, const char *what, co
 static void take_denial(struct job *job, const struct message *message)
 {
     const char *what = message->body + 1, *hint = what + strlen(what) + 1;
-    if (message->length > 1 && hint < message->body + message->length &&
-        (unsigned char)message->body[0] <= DENIAL_EXEC)
-        job_add_denial(job, (enum denial_kind)message->body[0], what, hint);
+    int kind = (unsigned char)message->body[0];
+    if (message->length <= 1 || hint >= message->body + message->length)
+        return;
+    if (kind <= DENIAL_EXEC)
+        job_add_denial(job, (enum denial_kind)kind, what, hint);
+    else
+        observation_take(job, kind, what, hint);
 }
 
 static void take_terminal(struct job *job, int master)

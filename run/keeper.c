@@ -8,9 +8,12 @@
 #include "base/signals.h"
 #include "confine/landlock.h"
 #include "confine/mediate.h"
+#include "confine/observe.h"
 #include "confine/tripwire.h"
+#include "net/doorway.h"
 #include "pty.h"
 #include "run/job.h"
+#include "run/payload.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +28,7 @@
 struct keeper {
     const struct interior *interior;
     struct loop *loop;
-    struct watch channel, link, listener;
+    struct watch channel, link, listener, doorway;
     struct signals signals;
     struct mediator mediator;
 
@@ -106,6 +109,17 @@ static void on_link(void *owner, short events)
     }
 }
 
+static void observe_step(const struct keeper *keeper, bool is_build)
+{
+    static struct payload payload; /* kept for the second step */
+    if (!payload.directory && payload_unpack(keeper->request.fds[FD_PAYLOAD], &payload) < 0)
+        return;
+    const struct strlist *argv = is_build ? &payload.build_argv : &payload.argv;
+    if (argv->count)
+        observe_command(&keeper->mediator, payload.directory, argv->items[0],
+                        strlist_get(&payload.environment, "PATH"));
+}
+
 static int start_step(struct keeper *keeper, bool is_build, struct error *error)
 {
     int fds[FD_RULESET + 1];
@@ -114,6 +128,8 @@ static int start_step(struct keeper *keeper, bool is_build, struct error *error)
     AUTO_CLOSE int nothing = -1;
     if (is_build && (fds[FD_STDIN] = nothing = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0)
         return fail_errno(error, "cannot open /dev/null");
+    if (plan_observes(keeper->interior->plan))
+        observe_step(keeper, is_build);
     keeper->ending.in_build = keeper->start.is_build = is_build;
     size_t count = fds[FD_RULESET] < 0 ? FD_RULESET : FD_RULESET + 1;
     /* A target that has failed already is gone, and its last message says why. */
@@ -293,6 +309,7 @@ void keeper_run(const struct interior *interior, int channel, struct target targ
 
     struct error error;
     watch_start(&keeper.channel, keeper.loop, channel, POLLIN, on_channel, &keeper);
+    doorway_watch(&keeper.doorway, keeper.loop, interior->doorway);
     watch_target(&keeper, target);
     int status = signals_start(&keeper.signals, keeper.loop, numbers, on_signal, &keeper);
     while (status == 0 && !keeper.is_done)

@@ -45,6 +45,8 @@ void sandbox_destroy(struct sandbox *sandbox)
         (void)TEMP_FAILURE_RETRY(waitpid(sandbox->init, NULL, 0));
     }
     watch_close(&sandbox->init_exit);
+    gateway_close(sandbox->gateway);
+    close_fd(&sandbox->interior.doorway);
     struct interior *interior = &sandbox->interior;
     idmap_close_trees(interior->plan, interior->trees);
     cgroup_destroy(&interior->cgroup);
@@ -73,7 +75,8 @@ static enum outcome prepare(struct sandbox *sandbox, struct error *error)
     struct interior *interior = &sandbox->interior;
     const struct plan *plan = interior->plan;
     unsigned helpers = HELPERS(interior->is_live);
-    if (cgroup_create(&interior->cgroup, &plan->policy, helpers, error) < 0)
+    if (cgroup_create(&interior->cgroup, &plan->policy, helpers, error) < 0 ||
+        sandbox_open_gateway(sandbox, error) < 0)
         return FAILED;
     if (plan->approach.maps_root && !(interior->trees = idmap_open_trees(plan, error)))
         return CANNOT_MAP_ROOT;
@@ -118,6 +121,7 @@ static enum outcome spawn_init(struct sandbox *sandbox, struct error *error)
         return plan_has_namespaces(plan) && !is_passing ? NO_NAMESPACES : FAILED;
     }
     sandbox->init = init;
+    close_fd(&interior->doorway);
     int exit = (int)syscall(SYS_pidfd_open, init, 0);
     if (exit < 0 && fail_errno(error, "cannot watch init"))
         return FAILED;
@@ -199,6 +203,7 @@ static struct sandbox *sandbox_create(struct loop *loop, struct plan *plan, bool
                      .supervisor = plan_has_namespaces(plan) ? 0 : getpid(),
                      .caller_uid = geteuid(),
                      .caller_gid = getegid(),
+                     .doorway = -1,
                      .ruleset = -1,
                      .store = -1},
         .watchdog = {.store = -1, .shared_memory = -1},

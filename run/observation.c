@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "confine/mediate.h"
+#include "plan/learn.h"
 #include "run/job_private.h"
 
 #include <stdio.h>
@@ -44,7 +45,8 @@ static bool host_listens(const char *what)
         read_listeners("/proc/net/tcp6", &ports);
         expires_ms = now_ms() + LISTENERS_KEPT_MS;
     }
-    AUTO_FREE char *port = format_string("%04X", colon ? port_parse(colon + 1, strlen(colon + 1)) : 0);
+    AUTO_FREE char *port =
+        format_string("%04X", colon ? port_parse(colon + 1, strlen(colon + 1)) : 0);
     return is_among(port, buffer_string(&ports));
 }
 

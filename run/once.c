@@ -47,6 +47,7 @@ static void on_init_exit(void *owner, short events)
     (void)events;
     struct sandbox *sandbox = owner;
     struct job *job = sandbox->jobs[0];
+    gateway_drain(sandbox->gateway);
     add_outside_view(sandbox, job_result(job));
     if (sandbox->interior.workspace)
         changes_add_final(job_result(job), &sandbox->venue, sandbox->interior.workspace);

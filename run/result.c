@@ -96,6 +96,7 @@ void result_free(struct result *result)
     buffer_free(&result->extra_json);
     buffer_free(&result->extra_text);
     strlist_free(&result->layers);
+    strlist_free(&result->uses);
     strlist_free(&result->limits);
     strlist_free(&result->warnings);
     *result = (struct result){0};

@@ -56,6 +56,7 @@ struct result {
     struct denial *denials;
     size_t denial_count;
     struct strlist warnings;
+    struct strlist uses; /* for plan/learn.h; not written out */
 
     struct buffer extra_json; /* further members, written with json_put_*() */
     struct buffer extra_text; /* the same for --format text: whole, printable lines */

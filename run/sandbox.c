@@ -75,6 +75,7 @@ struct sandbox *sandbox_open(struct loop *loop, const struct policy *policy,
 static void on_job_over(void *context, struct job *job)
 {
     struct sandbox *sandbox = context;
+    gateway_drain(sandbox->gateway);
     for (size_t i = 0; i < sandbox->job_count; i++)
         if (sandbox->jobs[i] == job)
             sandbox->jobs[i] = sandbox->jobs[--sandbox->job_count];

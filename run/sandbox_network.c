@@ -2,6 +2,7 @@
 #include "run/sandbox_private.h"
 
 #include "base/memory.h"
+#include "plan/learn.h"
 #include "run/job_private.h"
 
 static void on_denied(void *owner, const char *what, const char *hint)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/process.h"
+#include "net/gateway.h"
 #include "run/interior.h"
 #include "run/sandbox.h"
 
@@ -19,7 +20,8 @@ struct sandbox {
     pid_t init; /* 0 once it is reaped */
     struct watch control, init_exit;
     struct watchdog watchdog;
-    int keeper; /* a channel that no job has taken yet, or -1 */
+    struct gateway *gateway; /* NULL without a network of its own */
+    int keeper;              /* a channel that no job has taken yet, or -1 */
     struct timer timer;
 
     struct job **jobs;
@@ -37,6 +39,9 @@ struct sandbox *sandbox_launch(struct loop *loop, struct plan *plan, bool is_liv
                                struct failure *failure);
 /* Ends init if it has not ended, waits for it, and frees everything. */
 void sandbox_destroy(struct sandbox *sandbox);
+
+/* sandbox_network.c. Before init is started. */
+int sandbox_open_gateway(struct sandbox *sandbox, struct error *error);
 
 /* venue.c. Describes the sandbox for its jobs, and furnishes the private directory if it has one.
  */

@@ -50,10 +50,12 @@ static void test_canonical_forms(void)
 {
     static const char *const pairs[][2] = {
         {"Example.ORG.", "example.org"}, {"2130706433", "127.0.0.1"}, {"0x7F.1", "127.0.0.1"},
-        {"0177.0.0.01", "127.0.0.1"}, {"0", "127.0.0.1"}, {"[::]", "::1"},
-        {"[::FFFF:a00:1]", "10.0.0.1"}, {"1.2.3.4.", "1.2.3.4"}, {"0xg.test", "0xg.test"}};
-    static const char *const invalid[] = {"", ".", "a..b", "a.b..", "a b", "a\r\nb", "a%2eb",
-        "1.2.3.4.5", "a.09", "[a.test]", "fe80::1%lo", "b\xc3\xbc.test", "1.2.3.4 x"};
+        {"0177.0.0.01", "127.0.0.1"},    {"0", "127.0.0.1"},          {"[::]", "::1"},
+        {"[::FFFF:a00:1]", "10.0.0.1"},  {"1.2.3.4.", "1.2.3.4"},     {"0xg.test", "0xg.test"}};
+    static const char *const invalid[] = {"",         ".",        "a..b",       "a.b..",
+                                          "a b",      "a\r\nb",   "a%2eb",      "1.2.3.4.5",
+                                          "a.09",     "[a.test]", "fe80::1%lo", "b\xc3\xbc.test",
+                                          "1.2.3.4 x"};
     struct destination destination;
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         destination = at(pairs[i][0], 0);
@@ -66,9 +68,11 @@ static void test_canonical_forms(void)
 
 static void test_rules(void)
 {
-    static const char *const invalid[] = {"", "*.", "a.*", "*a.test", ".test", "a.test:",
-        "a.test:65536", "a.test:9-8", "a.test/x", "10.0.0.0/33", "10.0.0.0/", "010.0.0.1",
-        "*.1.2.3.4", "[::1", "a.test,b.test", "http://a.test"};
+    static const char *const invalid[] = {
+        "",          "*.",          "a.*",           "*a.test",
+        ".test",     "a.test:",     "a.test:65536",  "a.test:9-8",
+        "a.test/x",  "10.0.0.0/33", "10.0.0.0/",     "010.0.0.1",
+        "*.1.2.3.4", "[::1",        "a.test,b.test", "http://a.test"};
     for (size_t i = 0; i < COUNT_OF(invalid); i++)
         CHECK(host_rule_parse(invalid[i], &(struct host_rule){0}, &error) < 0);
     CHECK(!allows("", "", "a.test", 80));
@@ -83,11 +87,13 @@ static void test_rules(void)
 
 static void test_private_addresses(void)
 {
-    static const char *const closed[] = {"127.9.9.9", "0.0.0.0", "10.1.2.3", "172.31.0.1",
-        "192.168.1.1", "169.254.169.254", "100.100.100.200", "168.63.129.16", "224.0.0.1", "::1",
-        "fe80::1", "fd00:ec2::254", "::ffff:10.0.0.1", "::10.0.0.1", "64:ff9b::a9fe:a9fe",
+    static const char *const closed[] = {
+        "127.9.9.9",       "0.0.0.0",         "10.1.2.3",        "172.31.0.1", "192.168.1.1",
+        "169.254.169.254", "100.100.100.200", "168.63.129.16",   "224.0.0.1",  "::1",
+        "fe80::1",         "fd00:ec2::254",   "::ffff:10.0.0.1", "::10.0.0.1", "64:ff9b::a9fe:a9fe",
         "2002:a00:1::"};
-    static const char *const open[] = {"172.32.0.1", "192.0.2.1", "2001:db8::1", "64:ff9b::c000:201"};
+    static const char *const open[] = {"172.32.0.1", "192.0.2.1", "2001:db8::1",
+                                       "64:ff9b::c000:201"};
     for (size_t i = 0; i < COUNT_OF(closed); i++)
         CHECK(!allows_resolved("a.test *", closed[i]) && !allows("*", "", closed[i], 80));
     for (size_t i = 0; i < COUNT_OF(open); i++)
@@ -101,11 +107,14 @@ static void test_private_addresses(void)
 /* Narrowing rests on this: a rule that is covered allows nothing that the wider one does not. */
 static void test_covering_is_sound(void)
 {
-    static const char *const rules[] = {"*", "a.test", "*.a.test", "b.a.test", "*.test", "10.0.0.0/8",
-        "10.1.0.0/16", "8.0.0.0/6", "0.0.0.0/0", "192.0.2.1", "[::/0]", "[64:ff9b::/96]", "[::1]"};
+    static const char *const rules[] = {"*",         "a.test",     "*.a.test",    "b.a.test",
+                                        "*.test",    "10.0.0.0/8", "10.1.0.0/16", "8.0.0.0/6",
+                                        "0.0.0.0/0", "192.0.2.1",  "[::/0]",      "[64:ff9b::/96]",
+                                        "[::1]"};
     static const char *const ports[] = {"", ":1", ":1-2", ":2-3"};
-    static const char *const hosts[] = {"a.test", "b.a.test", "c.b.a.test", "test", "10.1.0.1",
-        "10.2.0.1", "9.0.0.1", "192.0.2.1", "::1", "64:ff9b::a00:1"};
+    static const char *const hosts[] = {"a.test",   "b.a.test",      "c.b.a.test", "test",
+                                        "10.1.0.1", "10.2.0.1",      "9.0.0.1",    "192.0.2.1",
+                                        "::1",      "64:ff9b::a00:1"};
     for (int round = 0; round < 5000; round++) {
         AUTO_FREE char *wide = format_string("%s%s", PICK(rules), PICK(ports));
         AUTO_FREE char *narrow = format_string("%s%s", PICK(rules), PICK(ports));
@@ -114,7 +123,8 @@ static void test_covering_is_sound(void)
             for (uint16_t port = 1; port <= 4; port++)
                 CHECK(!allows(narrow, "", hosts[i], port) || allows(wide, "", hosts[i], port));
     }
-    CHECK(host_rule_covers("*.a.test", "*.b.a.test:443") && !host_rule_covers("a.test:1", "a.test"));
+    CHECK(host_rule_covers("*.a.test", "*.b.a.test:443") &&
+          !host_rule_covers("a.test:1", "a.test"));
 }
 
 static void test_resolver(void)
@@ -155,8 +165,9 @@ static void test_socks_round_trip(void)
 /* However the bytes are cut, the same head is written and the next request is left alone. */
 static void test_request_in_pieces(void)
 {
-    static const char text[] = "POST http://u@A.test:81?q#f HTTP/1.1\r\nHost: b.test\r\nEmpty:\r\n"
-                               "X: y\r\nTransfer-Encoding: Chunked\r\n\r\n1;x\r\na\r\n0\r\nT: 1\r\n\r\nNEXT";
+    static const char text[] =
+        "POST http://u@A.test:81?q#f HTTP/1.1\r\nHost: b.test\r\nEmpty:\r\n"
+        "X: y\r\nTransfer-Encoding: Chunked\r\n\r\n1;x\r\na\r\n0\r\nT: 1\r\n\r\nNEXT";
     CHECK(http_load(&error) == 0);
     for (int round = 0; round < 300; round++) {
         AUTO_BUFFER struct buffer in = {0}, out = {0};
@@ -165,15 +176,18 @@ static void test_request_in_pieces(void)
         for (size_t done = 0, step; done < strlen(text); done += step) {
             step = 1 + random_below(random_below(2) ? 1 : (uint32_t)(strlen(text) - done));
             buffer_add(&in, text + done, step);
-            if (!request.head_done && http_read_head(&request, HTTP_KIND_REQUEST, &in) == HTTP_DONE) {
+            if (!request.head_done &&
+                http_read_head(&request, HTTP_KIND_REQUEST, &in) == HTTP_DONE) {
                 CHECK(http_destination(&request, &destination));
                 buffer_consume(&in, request.head_length);
                 http_add_request(&out, &request, &destination, NULL);
             }
             CHECK(!request.head_done || http_move_chunks(&request, &in, &out) != HTTP_BAD);
         }
-        CHECK_EQUAL(out.data, "POST /?q HTTP/1.1\r\nHost: a.test:81\r\nEmpty: \r\nX: y\r\n"
-                              "Transfer-Encoding: chunked\r\nConnection: keep-alive\r\n\r\n1\r\na\r\n0\r\n\r\n");
+        CHECK_EQUAL(
+            out.data,
+            "POST /?q HTTP/1.1\r\nHost: a.test:81\r\nEmpty: \r\nX: y\r\n"
+            "Transfer-Encoding: chunked\r\nConnection: keep-alive\r\n\r\n1\r\na\r\n0\r\n\r\n");
         CHECK_EQUAL(in.data, "NEXT");
         http_message_free(&request);
     }
