@@ -119,7 +119,12 @@ static const char fish_end[] =
     "    end\n"
     "    set -q words[1]; and string join ' ' -- (string escape -- $words)\n"
     "end\n"
-    "complete -c sbxrun -f -a '(complete -C (__sbxrun_command; or echo)\" \"(commandline -ct))'\n";
+    "function __sbxrun_delegate -d 'Complete the command as if it stood alone'\n"
+    "    set -l command (__sbxrun_command)\n"
+    "    set -l token (commandline -ct)\n"
+    "    complete --do-complete=\"$command $token\"\n"
+    "end\n"
+    "complete -c sbxrun -f -a '(__sbxrun_delegate)'\n";
 
 static void add_fish_cases(struct buffer *out, int arity)
 {

@@ -127,7 +127,7 @@ refused_file() {
     local page=$REPO/man/sbxrun-policy.5
     for key in $("$SBXRUN" --print-schema | jq -r '.properties | (., .tools.items.properties,
         .languages.additionalProperties.properties) | keys[]'); do
-        grep -q "^\.It Cm [a-z_ ,]*\b${key#$}\b\|^\.It Cm $key\b" "$page" || {
+        grep '^\.It Cm ' "$page" | grep -qwF "$key" || {
             echo "missing: $key"
             false
         }

@@ -60,6 +60,9 @@ compile_error() {
 }
 
 @test "rust" {
+    rustc=$(PATH=$CALLER_PATH command -v rustc) && [ -x "$rustc" ] || skip "this user has no rustc"
+    PATH=$(dirname "$rustc"):$PATH
+    [[ $rustc != */.cargo/bin/* ]] || export RUSTUP_HOME=${rustc%/.cargo/*}/.rustup
     doubles rust 'fn main() { let mut s = String::new(); std::io::stdin().read_line(&mut s).unwrap();
         println!("{} {}", 2 * s.trim().parse::<i32>().unwrap(), std::env::args().nth(1).unwrap()) }'
     compile_error rs 'fn main() { nothing }'
@@ -134,7 +137,7 @@ compile_error() {
         "ruby": {"file": "main.rb", "run": ["no-such-ruby"]}}}' >policy.json
     sbx --policy policy.json --lang loud --code hello
     expect '.stdout == "HELLO!\n"'
-    sbx --policy policy.json --lang rb --code 1
+    run -127 "$SBXRUN" --policy policy.json --lang rb --code 1
     expect '.status == "not_found" and (.error | startswith("ruby is not installed"))'
     sbx --policy policy.json --check
     expect '.supported_languages | index("shout") and index("python") and (index("ruby") | not)'
