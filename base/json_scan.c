@@ -70,6 +70,10 @@ static int unexpected(const struct scanner *scanner, const char *expected)
         return refuse(scanner, "JSON has no comments (remove the comment)");
     if (looking_at(scanner, "'") || looking_at(scanner, "\u201C") || looking_at(scanner, "\u2018"))
         return refuse(scanner, "JSON strings take straight double quotes (write \"text\")");
+    if (looking_at(scanner, "```"))
+        return refuse(scanner, "a Markdown code fence (remove its lines)");
+    if (looking_at(scanner, "NaN") || looking_at(scanner, "Infinity"))
+        return refuse(scanner, "JSON has no NaN or Infinity");
     if (looking_at(scanner, "\uFEFF"))
         return refuse(scanner, "a byte order mark (remove it)");
     if (looking_at(scanner, "\u00A0"))

@@ -117,7 +117,7 @@ static const char fish_end[] =
     "            break\n"
     "        end\n"
     "    end\n"
-    "    set -q words[1]; and string join ' ' -- (string escape -- $words)\n"
+    "    set -q words[1]; and echo (string escape -- $words)\n"
     "end\n"
     "function __sbxrun_delegate -d 'Complete the command as if it stood alone'\n"
     "    set -l command (__sbxrun_command)\n"

@@ -228,6 +228,8 @@ static int check_combination(const struct parser *parser, struct error *error)
     if (invocation->format == FORMAT_TEXT && (invocation->events || invocation->base64))
         return fail(error, "--%s needs JSON (remove --format text)",
                     invocation->events ? "events" : "base64");
+    if (invocation->format == FORMAT_TEXT && invocation->skip_done)
+        return fail(error, "--skip-done needs results in JSON (remove --format text)");
     if (invocation->agent && !invocation->in && mode != MODE_MCP)
         return fail(error, "--agent needs --mcp or --in");
     if (invocation->apply_hooks && mode == MODE_RUN && !invocation->tty)

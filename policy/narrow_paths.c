@@ -9,7 +9,12 @@
 
 #include <string.h>
 
-enum { MAY_READ = 1, MAY_WRITE = 2, MAY_ACT_AS_ROOT = 4 };
+enum {
+    MAY_READ = 1,
+    MAY_WRITE = 2,         /* if only to a layer */
+    MAY_WRITE_THROUGH = 4, /* to the real file */
+    MAY_ACT_AS_ROOT = 8,
+};
 
 static void release_indirect(struct plan **plan)
 {
@@ -54,11 +59,9 @@ static unsigned rights_to(const struct plan *plan, const char *path)
         AUTO_FREE char *place = transplant(path, mount->source, mount->dest);
         if (plan_mount_at(plan, place) != mount)
             continue;
-        bool overlaid =
-            mount->origin == ORIGIN_WORKDIR && (plan->policy.dry_run || plan->policy.cow);
         rights |= MAY_READ;
-        if (mount->writable && !overlaid && !is_watched(plan, place))
-            rights |= MAY_WRITE;
+        if (mount->writable && !is_watched(plan, place))
+            rights |= plan_is_layered(plan, mount) ? MAY_WRITE : MAY_WRITE | MAY_WRITE_THROUGH;
         if (mount->as_caller && plan->approach.maps_root)
             rights |= MAY_ACT_AS_ROOT;
     }
@@ -98,7 +101,7 @@ static int refuse_any_gain(const struct plan *ceiling, const struct policy *narr
         if (gained)
             return fail(error,
                         "the request would widen the policy, by making %.300s %s (ask for less)",
-                        path, gained & MAY_WRITE ? "writable" : "readable");
+                        path, gained & (MAY_WRITE | MAY_WRITE_THROUGH) ? "writable" : "readable");
     }
     return 0;
 }
@@ -145,7 +148,7 @@ static int move_workdir(struct policy *narrowed, const struct plan *ceiling, con
         return 0;
     if (narrowed->cow)
         return fail(error, "workdir: cannot change, because the layer belongs to it");
-    bool writes = narrowed->preset != PRESET_STRICT && !narrowed->dry_run;
+    bool writes = narrowed->preset != PRESET_STRICT || narrowed->dry_run;
     free(narrowed->workdir);
     narrowed->workdir = admit(narrowed, ceiling, path, writes ? MAY_WRITE : MAY_READ, error);
     return narrowed->workdir ? 0 : fail_context(error, "workdir");
@@ -180,8 +183,8 @@ static void keep_denied_programs(struct policy *narrowed, const struct plan *cei
 
 static bool bears_on_files(const struct settings *request)
 {
-    static const char *const names[] = {"preset", "workdir",   "ro",         "rw",
-                                        "env",    "unset-env", "inherit-env"};
+    static const char *const names[] = {"preset", "workdir",   "ro",          "rw",
+                                        "env",    "unset-env", "inherit-env", "dry-run"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (settings_has(request, names[i]))
             return true;

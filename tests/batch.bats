@@ -15,16 +15,6 @@ has_lines() {
     [ "$(wc -l <"$2")" -eq "$1" ]
 }
 
-teardown() {
-    [ -z "${batch:-}" ] || kill -KILL "$batch" 2>/dev/null || true
-}
-
-finish_batch() {
-    status=0
-    wait "$batch" || status=$?
-    batch=
-}
-
 @test "commands and snippets each get a result, with their id exactly as written" {
     cat >requests <<'END'
 {"id": 12345678901234567890, "command": ["cat"], "stdin": "a\u0000b"}
@@ -61,14 +51,13 @@ END
 
 @test "a result comes before the input ends" {
     mkfifo requests
-    "$SBXRUN" --batch requests >results 3>&- &
-    batch=$!
+    background "$SBXRUN" --batch requests >results
     {
         request 1 true
         eventually has_lines 1 results
         request 2 true
     } >requests
-    finish_batch
+    collect results
     has_lines 2 results
 }
 
@@ -106,17 +95,23 @@ END
     expect -s '.[6].stdout == "[]\n"'
 }
 
+@test "with --dry-run each request has its own copy of the workdir" {
+    for id in 1 2 3; do request "$id" 'ls mark; touch mark'; done >requests
+    sbx --batch requests --dry-run
+    expect -s 'length == 3 and all(.stdout == "" and [.changes[].path] == ["mark"])'
+    [ ! -e mark ]
+}
+
 @test "after an interruption, a rerun gives each id exactly one result" {
     {
         request 1 'echo 1 >>log' && request 2 "touch started; $wait_for_file"
         echo '{"command": ["sh", "-c", "echo 3 >>log"]}' && request '"1"' true
     } >requests
     # shellcheck disable=SC2094 # it is made for this
-    "$SBXRUN" --batch requests --jobs 1 --skip-done results >>results 3>&- &
-    batch=$!
+    background "$SBXRUN" --batch requests --jobs 1 --skip-done results >>results
     eventually test -e started
-    kill -TERM "$batch"
-    finish_batch
+    kill -TERM "$PID"
+    collect results
     [ "$status" -eq 143 ]
     has_lines 1 results
     printf '{"id":2,"line":2,"succ' >>results

@@ -72,3 +72,11 @@ blocks() {
         done < <(grep -oP '\]\(\K[^):#]+(?=[)#])' "$page")
     done
 }
+
+@test "the examples for snippets, tools and batches run" {
+    for page in snippets tools batches; do
+        bash -eo pipefail -c "$(blocks sh "$REPO/docs/$page.md")" </dev/null >"$page.out"
+    done
+    jq -se 'map(.stdout) == ["42\n", "", "42\n", "42\n"]' snippets.out
+    jq -se 'length == 2 and all(.success)' results.jsonl
+}

@@ -123,7 +123,7 @@ refused_file() {
     done
 }
 
-@test "the manual describes every key, and its example is a policy" {
+@test "the manual describes every key" {
     local page=$REPO/man/sbxrun-policy.5
     for key in $("$SBXRUN" --print-schema | jq -r '.properties | (., .tools.items.properties,
         .languages.additionalProperties.properties) | keys[]'); do
@@ -132,11 +132,6 @@ refused_file() {
             false
         }
     done
-    sed -n '/^\.Sh EXAMPLES/,$p' "$page" | sed -n '/^{/,/^}/p' >example.json
-    sbx --policy example.json --call count <<<'{"a": 1, "b": 2}'
-    expect '.value == 2'
-    sbx --policy example.json --lang awk --code 'BEGIN { print 6 * 7 }'
-    expect '.stdout == "42\n"'
 }
 
 @test "examples: the coding agent builds, and cannot read .env" {

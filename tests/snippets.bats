@@ -137,7 +137,7 @@ compile_error() {
         "ruby": {"file": "main.rb", "run": ["no-such-ruby"]}}}' >policy.json
     sbx --policy policy.json --lang loud --code hello
     expect '.stdout == "HELLO!\n"'
-    run -127 "$SBXRUN" --policy policy.json --lang rb --code 1
+    sbx --policy policy.json --lang rb --code 1
     expect '.status == "not_found" and (.error | startswith("ruby is not installed"))'
     sbx --policy policy.json --check
     expect '.supported_languages | index("shout") and index("python") and (index("ruby") | not)'

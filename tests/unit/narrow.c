@@ -90,7 +90,9 @@ static void test_widening_is_refused(void)
         {"'preset': 'strict'", "'rw': ['.']"},
         {"'preset': 'strict', 'rw': ['..']", "'workdir': '../out'"},
         {"'dry_run': true", "'dry_run': false"},
-        {"'dry_run': true", "'rw': ['sub']"},
+        {"'dry_run': true, 'rw': ['sub']", "'workdir': 'sub/deep'"},
+        {"'cow': '../layer', 'ro': ['sub']", "'rw': ['sub/deep']"},
+        {"'preset': 'strict'", "'dry_run': true"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         CHECK_CONTAINS(narrow(cases[i][0], cases[i][1]) ? cases[i][1] : error.text, "widen");
