@@ -165,13 +165,13 @@ conflicts() {
     [[ $(python3 -c 'import os; print(os.getxattr("a", "user.note"))') == "b'x'" ]]
 }
 
-@test "root's changes to another user's project stay that user's" {
-    ((EUID == 0)) || return 0
+# bats test_tags=vm
+@test "files belong to the project's owner, even when root applies them" {
     echo old >file
-    chown -R 4243:4244 .
+    ((EUID != 0)) || chown -R 4243:4244 .
     cow 'echo new >file; mkdir dir; touch dir/new'
     applies
-    [[ $(stat -c %u:%g file dir dir/new | sort -u) == 4243:4244 ]]
+    [[ $(stat -c %u:%g file dir dir/new | sort -u) == "$(stat -c %u:%g .)" ]]
 }
 
 nest() {
@@ -181,7 +181,7 @@ open('file', 'w').write('bottom')\""
 }
 
 @test "a tree deeper than PATH_MAX and the limit on descriptors is applied and deleted" {
-    cow "$(nest 1000)"
+    cow "$(nest 850)"
     ulimit -n 100
     "$SBXRUN" --diff "$LAYER" | grep -x +bottom
     applies

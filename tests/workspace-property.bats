@@ -11,6 +11,7 @@ trees() {
 
 # Each seed makes a tree three times over, then changes one directly, one through two runs in a
 # layer, and one by the layer's diff. WORKSPACE_SEEDS asks for more of them.
+# bats test_tags=vm
 @test "random operations under --cow and --apply give the same tree as a direct run" {
     cp "$REPO/tests/fixtures/trees.py" "$OUTSIDE"
     for seed in $(seq "${WORKSPACE_SEEDS:-5}"); do

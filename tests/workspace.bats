@@ -5,6 +5,7 @@
 load helpers
 load workspace
 
+# bats test_tags=vm
 @test "a dry run of rm -rf leaves a checkout intact, and lists the deletions" {
     make_checkout
     before=$(snapshot)
@@ -76,6 +77,7 @@ load workspace
     [[ $(<"$WORK/a") == one ]]
 }
 
+# bats test_tags=vm
 @test "directories of the real tree can be renamed" {
     make_checkout
     mkdir -p a/b/empty

@@ -36,11 +36,15 @@ int overlay_prepare(struct workspace *workspace, const struct plan *plan, struct
                           .group = top.st_gid};
     AUTO_CLOSE int mapping = idmap_open_mapping(&layer, error);
     if (mapping < 0 || (sides[SIDE_LOWER] = mount_open_tree(&lower, mapping, error)) < 0 ||
-        (sides[SIDE_LAYER] = mount_open_tree(&layer, mapping, error)) < 0)
+        (sides[SIDE_LAYER] = mount_open_tree(&layer, -1, error)) < 0)
         return -1;
-    /* Init could not: the layer's own directory is root's, and the mapping may be another's. */
-    if (open_upper_and_work(sides) < 0)
-        return fail_errno(error, "cannot open the layer %s", workspace->layer.path);
+    /* In this order: the layer's own directory is root's, and closed to all under a mapping that
+     * is another user's. */
+    struct mount_attr mapped = {
+        .attr_set = MOUNT_ATTR_IDMAP, .propagation = MS_PRIVATE, .userns_fd = (unsigned)mapping};
+    if (open_upper_and_work(sides) < 0 ||
+        mount_setattr(sides[SIDE_LAYER], "", AT_EMPTY_PATH, &mapped, sizeof mapped) < 0)
+        return fail_errno(error, "cannot map the layer %s", workspace->layer.path);
     return 0;
 }
 

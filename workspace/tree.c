@@ -152,10 +152,19 @@ int tree_read(int directory, const char *name, const struct node *node, size_t l
     return fd < 0 ? -1 : read_all(fd, limit, out);
 }
 
+static off_t next_data(int fd, off_t at)
+{
+    off_t start = lseek(fd, at, SEEK_DATA);
+    return start >= 0 ? start : errno == ENXIO ? lseek(fd, 0, SEEK_END) : at;
+}
+
+/* Skips the holes that both have, or one sparse file could keep it busy for days. */
 static int same_bytes(int one, int other)
 {
     static char ours[CHUNK_SIZE], theirs[CHUNK_SIZE];
     for (off_t at = 0;;) {
+        off_t our_start = next_data(one, at), their_start = next_data(other, at);
+        at = our_start < their_start ? our_start : their_start;
         ssize_t length = pread(one, ours, CHUNK_SIZE, at);
         ssize_t other_length = length < 0 ? -1 : pread(other, theirs, CHUNK_SIZE, at);
         if (other_length < 0)
