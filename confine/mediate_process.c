@@ -23,6 +23,8 @@ static bool is_own_process(pid_t pid)
 /* A group never spans sessions, and the command's sessions have no other members. */
 static bool is_own_group(pid_t group)
 {
+    if (group == getpgrp()) /* where the keeper's own helpers are, beside init */
+        return false;
     AUTO_PIDLIST struct pidlist tree = {0};
     process_descendants(getpid(), &tree);
     for (size_t i = 0; i < tree.count; i++)

@@ -54,6 +54,8 @@ struct rule {
 static const struct rule guards[] = {
     /* A user namespace gives back every capability. */
     {0, DENY, "clone unshare", {HAS(0, CLONE_NEWUSER)}},
+    /* With the keeper gone, a listener of the command's own could let any asked call through. */
+    {0, QUIETLY(EBUSY), "seccomp", {HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)}},
     /* Typing into the terminal. */
     {0, DENY, "ioctl", {IS(1, TIOCSTI)}},
     {0, DENY, "ioctl", {IS(1, TIOCLINUX)}},
@@ -120,9 +122,10 @@ static const struct rule guards[] = {
     {FILTER_HOST_VIEW, DENY, "ioctl", {IS(1, FS_IOC_FSSETXATTR)}},
     /* Before ABI 3, O_TRUNC empties a file that is not opened for writing. */
     {FILTER_HOST_VIEW, DENY, "open", {BITS(1, O_ACCMODE | O_TRUNC, O_TRUNC)}},
-    {FILTER_HOST_VIEW, DENY, "open", {HAS(1, O_ACCMODE | O_TRUNC)}},
     {FILTER_HOST_VIEW, DENY, "openat", {BITS(2, O_ACCMODE | O_TRUNC, O_TRUNC)}},
-    {FILTER_HOST_VIEW, DENY, "openat", {HAS(2, O_ACCMODE | O_TRUNC)}},
+    /* Landlock lets any file or device be opened for neither reading nor writing, but for ioctl. */
+    {FILTER_HOST_VIEW, DENY, "open", {HAS(1, O_ACCMODE)}},
+    {FILTER_HOST_VIEW, DENY, "openat", {HAS(2, O_ACCMODE)}},
 
     /* A descriptor's owner gets signals too. */
     {FILTER_SIGNALS, ASK, "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo", {{0}}},

@@ -1,6 +1,7 @@
 /* Who the command is, and which system calls it may make. */
 #include "plan/parts.h"
 
+#include "base/text.h"
 #include "plan/syscalls.h"
 
 #include <cap-ng.h>
@@ -51,7 +52,8 @@ int plan_privilege(struct plan *plan, struct error *error)
     if (plan->approach.backend == BACKEND_NONE)
         return 0;
     STRLIST_EACH (name, &policy->allow_syscall)
-        if (syscall_is_dangerous(name) && !strlist_has(&policy->deny_syscall, name))
+        if ((syscall_is_dangerous(name) || is_among(name, "clone unshare")) &&
+            !strlist_has(&policy->deny_syscall, name))
             strlist_printf(&plan->warnings, "--allow-syscall %s weakens the sandbox", name);
     if (filter_create(&plan->filter, policy, filter_traits(plan), error) < 0)
         return -1;

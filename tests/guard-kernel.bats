@@ -82,3 +82,16 @@ foreign_table() {
             .kind == "syscall" and .count == 2 and (.hint | contains("--allow-syscall syncfs")))'
     done
 }
+
+@test "a command that outlasts its keeper cannot answer its own system calls" {
+    need_namespaces
+    "$SBXRUN" --backend namespaces --start box >/dev/null
+    for _ in {1..30}; do
+        sbx --in box sh -c 'for i in 1 2 3; do setsid ./probe overrule & done
+            sleep .01; kill -KILL $PPID; wait'
+    done
+    "$SBXRUN" --stop box >/dev/null
+    [[ ! -e overruled ]]
+    ./probe overrule
+    [[ -e overruled ]]
+}

@@ -137,3 +137,23 @@ never_signaled() {
     ipcrm -m "$id"
     ((status == 0))
 }
+
+@test "the keeper's process group is out of reach while it connects for the command" {
+    need_landlock
+    cat >reach.py <<'END'
+import os, signal, socket, threading, time
+server = socket.socket(socket.AF_UNIX)
+server.bind(os.environ["TMPDIR"] + "/full")
+server.listen(0)
+for _ in range(3):
+    client = socket.socket(socket.AF_UNIX)
+    threading.Thread(target=client.connect, args=[server.getsockname()], daemon=True).start()
+time.sleep(0.5)
+try:
+    os.killpg(os.getpgid(os.getppid()), signal.SIGURG)
+except PermissionError:
+    print("refused")
+END
+    SBXRUN_LANDLOCK_ABI=4 sbx --backend landlock python3 reach.py
+    printed refused
+}
