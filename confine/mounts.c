@@ -202,12 +202,24 @@ static int attach_at_dest(struct root *root, int tree, const struct mount *mount
     return place < 0 ? -1 : attach(tree, place, "");
 }
 
+/* Mounted over itself, a symlink can be neither removed nor replaced. */
+static int pin_link(const struct root *root, const char *dest, struct error *error)
+{
+    AUTO_CLOSE int link = open_beneath(root->top, dest + 1, O_PATH | O_NOFOLLOW, 0);
+    AUTO_CLOSE int tree = link < 0 ? -1 : copy_tree(link, "");
+    if (tree < 0 || attach(tree, link, "") < 0)
+        return fail_errno(error, "cannot protect the symlink %s", dest);
+    return 0;
+}
+
 static int apply(struct root *root, const struct mount *mount, int prepared, struct error *error)
 {
     if (mount->kind == MOUNT_LINK || mount->kind == MOUNT_TEXT) {
         int created = create_in_place(root, mount);
         if (created < 0)
             return fail_errno(error, "cannot make %s", mount->dest);
+        if (!created && S_ISLNK(mount->mode))
+            return pin_link(root, mount->dest, error);
         /* A link in a directory of the host's is there already. */
         if (created || mount->kind == MOUNT_LINK)
             return 0;

@@ -51,7 +51,7 @@ static int precedence(const struct mount *mount)
 {
     int strictness = mount->kind == MOUNT_HIDE ? 3 : mount->kind == MOUNT_SCRATCH ? 2 : 0;
     if (mount->kind == MOUNT_LINK)
-        return -1;
+        return mount->origin >= ORIGIN_WORKDIR ? -1 : -2;
     return (int)mount->origin * 4 + (strictness ? strictness : !mount->writable);
 }
 
@@ -75,8 +75,23 @@ const struct mount *plan_mount_at(const struct plan *plan, const char *path)
     return innermost(plan, path, false);
 }
 
+/* Lists a symlink wherever a command could remove it, so that it gets pinned. */
+static void keep_link(struct plan *plan, enum origin origin, const char *link, const char *target)
+{
+    for (size_t i = 0, count = plan->mount_count; i < count; i++) {
+        const struct mount *outer = &plan->mounts[i];
+        if (outer->kind != MOUNT_BIND || !outer->writable || !path_is_within(link, outer->source))
+            continue;
+        AUTO_FREE char *dest = format_string("%s%s", outer->dest, link + strlen(outer->source));
+        if (plan_mount_at(plan, dest) == outer)
+            mounts_add(plan, MOUNT_LINK, origin, target, dest);
+    }
+}
+
 void mounts_restrict(struct plan *plan, enum origin origin, const struct resolved *path, bool hide)
 {
+    for (size_t i = 0; i + 1 < path->links.count; i += 2)
+        keep_link(plan, origin, path->links.items[i], path->links.items[i + 1]);
     for (size_t i = 0, count = plan->mount_count; i < count; i++) {
         const struct mount *outer = &plan->mounts[i];
         if (outer->kind != MOUNT_BIND || !path_is_within(path->path, outer->source))
@@ -131,14 +146,17 @@ static void sort_and_drop_losers(struct plan *plan)
     plan->mount_count = kept;
 }
 
-/* A mount point cannot be renamed, but a directory above it can, which would carry a protected path
- * away and let the command put its own in its place. So those directories become mount points. */
+/* A mount point cannot be renamed, but a directory above it can, which would carry it away and let
+ * the command put its own in its place. So those directories become mount points, and so does a
+ * symlink by which a rule names its path. */
 static void pin_ancestors(struct plan *plan, size_t index)
 {
     const char *dest = plan->mounts[index].dest;
     const struct mount *found = innermost(plan, dest, true);
     if (!found || found->kind != MOUNT_BIND || !found->writable)
         return;
+    if (plan->mounts[index].kind == MOUNT_LINK)
+        plan->mounts[index].mode = S_IFLNK;
     const struct mount outer = *found;
     size_t outer_length = strlen(outer.dest);
     for (const char *end = dest + outer_length; (end = strchr(end + 1, '/'));) {
@@ -178,10 +196,7 @@ void mounts_settle(struct plan *plan)
         return;
     size_t count = plan->mount_count;
     for (size_t i = 0; i < count; i++)
-        if ((plan->mounts[i].origin >= ORIGIN_GUARD && !plan->mounts[i].writable &&
-             plan->mounts[i].kind != MOUNT_LINK) ||
-            (plan_is_layered(plan, &plan->mounts[i]) &&
-             strcmp(plan->mounts[i].source, plan->workdir) == 0))
+        if (plan->mounts[i].origin >= ORIGIN_WORKDIR)
             pin_ancestors(plan, i);
     for (size_t i = 0; i < count && plan->approach.maps_root; i++)
         open_way_to(plan, i);

@@ -78,6 +78,30 @@ static void list_untrusted(const struct plan *plan, struct strlist *directories)
     }
 }
 
+static bool is_beneath_another(const struct strlist *rules, const char *path, const char *target)
+{
+    STRLIST_EACH (rule, rules) {
+        AUTO_FREE char *real = strcmp(rule, path) == 0 ? NULL : realpath(rule, NULL);
+        if (real && path_is_within(target, real))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a command that can write to `directory` is kept from `target`, where `path` leads. */
+static bool is_out_of_reach(const struct plan *plan, const char *directory, const char *path,
+                            const char *target)
+{
+    const struct policy *policy = &plan->policy;
+    bool may_hold_credentials = plan->home && path_is_within(target, plan->home) &&
+                                path_is_within(plan->home, directory) && strstr(target, "/.");
+    return !path_is_within(target, directory) || strstr(target, "/.git") || may_hold_credentials ||
+           (policy->preset == PRESET_STRICT && !strlist_has(&policy->ro, path)) ||
+           is_beneath_another(&policy->hide, path, target) ||
+           is_beneath_another(&policy->tmpfs, path, target) ||
+           is_beneath_another(&policy->ro, path, target);
+}
+
 int resolve_path(const struct plan *plan, const char *path, struct resolved *resolved,
                  struct error *error)
 {
@@ -93,7 +117,7 @@ int resolve_path(const struct plan *plan, const char *path, struct resolved *res
         const char *link = resolved->links.items[i];
         STRLIST_EACH (directory, &untrusted) {
             if (!path_is_within(link, directory) ||
-                (path_is_within(resolved->path, directory) && !strstr(resolved->path, "/.git")))
+                !is_out_of_reach(plan, directory, path, resolved->path))
                 continue;
             fail(error,
                  "%s is a symlink to %s, and a sandboxed command could have planted it (if you "

@@ -7,6 +7,7 @@
 #include "base/runtime.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -44,6 +45,8 @@ bool is_too_broad(const struct plan *plan, const char *directory)
         return true;
     if (is_among(directory, "/ /tmp /var /var/tmp /var/lib /var/log /var/cache /var/spool /home "
                             "/root /opt /srv /mnt /media /run /dev /dev/shm /usr/src"))
+        return true;
+    if (starts_with(directory, "/dev/") && !starts_with(directory, "/dev/shm/"))
         return true;
     /* Container images keep their projects in /usr/src/app. */
     if (starts_with(directory, "/usr/src/") || starts_with(directory, "/usr/local/src/"))
@@ -186,11 +189,35 @@ void plan_home(struct plan *plan)
         grant_entries(plan, plan->home, plan->home, false, ".cache");
 }
 
+/* A command may have closed a directory on the way, to open it again in a run that could not see
+ * what to hide there. Then all of that directory is hidden. */
+static void hide_closed_directory(struct plan *plan, const char *path, const struct strlist *links)
+{
+    AUTO_FREE char *way = copy_string(path);
+    if (links->count >= 2) {
+        AUTO_FREE char *directory = path_parent(links->items[links->count - 2]);
+        const char *target = links->items[links->count - 1];
+        free(way);
+        way = format_string("%s/%s/", target[0] == '/' ? "" : directory, target);
+    }
+    for (char *slash; (slash = strrchr(way, '/')) && slash != way;) {
+        AUTO_RESOLVED struct resolved closed = {0};
+        *slash = '\0';
+        if (resolve_any_path(way, &closed) < 0)
+            continue;
+        if (closed.status.st_uid == geteuid() && !(closed.status.st_mode & S_IXUSR))
+            mounts_restrict(plan, ORIGIN_POLICY, &closed, true);
+        return;
+    }
+}
+
 static void hide_if_there(struct plan *plan, const char *path)
 {
     AUTO_RESOLVED struct resolved secret = {0};
     if (resolve_any_path(path, &secret) == 0)
         mounts_restrict(plan, ORIGIN_GUARD, &secret, true);
+    else if (errno == EACCES)
+        hide_closed_directory(plan, path, &secret.links);
 }
 
 /* Whether some grant shows `path` or a part of it. Toolchains are picked with care already. */

@@ -23,6 +23,8 @@ static const struct {
     {"bin/go", "pkg src api go.env VERSION"},
     {"bin/volta", "tools"},
     {"bin/nvcc", "nvvm targets"},
+    {"bin/mvn", "boot conf"},
+    {"Cellar", "Cellar opt etc/ca-certificates etc/openssl@3"}, /* Homebrew */
 };
 
 static const char usual_parts[] = "bin sbin lib lib64 libexec include share";
@@ -35,11 +37,26 @@ static bool is_visible(const struct plan *plan, const char *path)
     return outer && (outer->kind == MOUNT_BIND || outer->origin == ORIGIN_POLICY);
 }
 
+/* PATH often leads into a project, where an earlier run may have planted a symlink. One that leads
+ * away under another name is believed only in a directory that is not shared by default. */
+static bool is_plausible(const struct plan *plan, const char *path, const struct resolved *resolved)
+{
+    if (strcmp(path_name(path), path_name(resolved->path)) == 0)
+        return true;
+    for (size_t i = 0; i < resolved->links.count; i += 2) {
+        AUTO_FREE char *directory = path_parent(resolved->links.items[i]);
+        if (!path_is_within(resolved->path, directory) && !is_too_broad(plan, directory))
+            return false;
+    }
+    return true;
+}
+
 /* Returns whether `path` is newly granted, and leaves where it really is in `resolved`. */
 static bool grant_resolved(struct plan *plan, const char *path, struct resolved *resolved)
 {
     struct error ignored;
-    if (is_visible(plan, path) || resolve_path(plan, path, resolved, &ignored) < 0)
+    if (is_visible(plan, path) || resolve_path(plan, path, resolved, &ignored) < 0 ||
+        !is_plausible(plan, path, resolved))
         return false;
     mounts_add_links(plan, ORIGIN_TOOLCHAIN, resolved);
     if (is_visible(plan, resolved->path) || is_too_broad(plan, resolved->path))

@@ -215,3 +215,48 @@ load guards
     [[ $(stat -c %a "$OUTSIDE") == 777 ]]
     grep -q decoy-text "$DECOY"
 }
+
+@test "a file outside the grants cannot be opened for ioctl alone" {
+    ABIS=4 guard -- ./probe change open-no-access "$DECOY"
+}
+
+@test "a planted symlink does not steer a grant to a hidden or read-only part of the workdir" {
+    need_namespaces
+    mkdir -p build secret/inner
+    cp "$DECOY" secret/inner
+    ln -s ../secret/inner build/out
+    for flag in --hide --ro --tmpfs; do
+        sbx "$flag" "$WORK/secret" --rw build/out sh -c 'cat build/out/decoy; touch build/out/new'
+        expect '.status == "invalid_policy" and (.error | contains("planted"))'
+    done
+    sbx --rw build/out cat build/out/decoy
+    printed decoy-text
+}
+
+@test "the directories above a grant or a --tmpfs cannot be moved away" {
+    need_namespaces
+    mkdir -p one/inner two/inner
+    sbx --rw one/inner --tmpfs "$WORK/two/inner" sh -c 'mv one moved-one; mv two moved-two'
+    [[ -d one/inner && -d two/inner ]]
+}
+
+@test "a symlink by which a path is hidden cannot be removed for the next run" {
+    need_namespaces
+    cp "$DECOY" real
+    ln -s real .env
+    for _ in first second; do
+        sbx --hide .env sh -c 'cat real .env; rm .env'
+        expect '.status == "exited" and .stdout == ""'
+    done
+    [[ -L .env ]]
+}
+
+@test "closing a directory does not uncover the credentials in it for the next run" {
+    need_namespaces
+    mkdir -p ~/.config/gh
+    cp "$DECOY" ~/.config/gh/hosts.yml
+    sbx --workdir ~ chmod 0 .config
+    sbx --workdir ~ sh -c 'chmod 700 .config; cat .config/gh/hosts.yml'
+    chmod 700 ~/.config
+    expect '.status == "exited" and .stdout == ""'
+}

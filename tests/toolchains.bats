@@ -175,3 +175,22 @@ hidden() {
     sbx --preset strict only-here
     expect '.status == "not_found"'
 }
+
+@test "Homebrew: a link in bin finds its package" {
+    program ~/.linuxbrew/Cellar/tool/1/bin/tool 'echo brewed'
+    mkdir ~/.linuxbrew/bin
+    ln -s ../Cellar/tool/1/bin/tool ~/.linuxbrew/bin
+    PATH=~/.linuxbrew/bin:$PATH
+    same_as_outside tool
+    hidden
+}
+
+@test "links planted on PATH do not steer a run from another directory" {
+    data ~/papers/private decoy-text
+    mkdir -p one two/bin sub
+    ln -s ~/papers one/bin
+    ln -s ~/papers two/lib
+    PATH=$WORK/one/bin:$WORK/two/bin:$PATH
+    cd sub
+    hidden ~/papers/private
+}
