@@ -169,10 +169,24 @@ struct tripwire *tripwires_set(const struct strlist *paths)
     return first;
 }
 
+/* Without mounts, a directory above the wire can be moved away and another put in its place. */
+static void check_place(const struct tripwire *wire, struct strlist *warnings)
+{
+    AUTO_FREE char *directory = path_parent(wire->path);
+    struct stat then, now;
+    if (stat(directory, &now) < 0 || fstat(wire->parent, &then) < 0 ||
+        (then.st_dev == now.st_dev && then.st_ino == now.st_ino))
+        return;
+    AUTO_FREE char *warning = format_string(
+        "%s was replaced during the run: inspect it before you run git there", directory);
+    strlist_add_once(warnings, warning);
+}
+
 void tripwires_check(const struct tripwire *tripwires, struct strlist *warnings)
 {
     for (const struct tripwire *wire = tripwires; wire; wire = wire->next) {
         regain_access(wire->parent);
+        check_place(wire, warnings);
         if (!is_tripped(wire))
             continue;
         if (put_back(wire) == 0)

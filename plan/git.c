@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -51,26 +52,42 @@ static void protect_repository(struct checkout *checkout, const char *git)
     }
 }
 
-static bool is_repository(const char *path)
+static bool has_entry(const char *directory, const char *name)
 {
-    AUTO_FREE char *head = path_join(path, "HEAD");
-    return access(head, F_OK) == 0;
+    AUTO_FREE char *path = path_join(directory, name);
+    struct stat status;
+    return lstat(path, &status) == 0;
 }
 
+/* Not by HEAD alone, which one run could take away and the next put back. */
+static bool is_repository(const char *path)
+{
+    return has_entry(path, "HEAD") || has_entry(path, "config") || has_entry(path, "commondir");
+}
+
+/* Looks on beneath a repository, since a command can make any directory look like one. One that a
+ * command has closed, so that it cannot be searched, is protected as a whole. */
 static void protect_nested(struct checkout *checkout, const char *path)
 {
+    static const char gits_own[] = "objects refs logs hooks info branches lfs modules worktrees";
     AUTO_CLOSEDIR DIR *directory = open_directory(AT_FDCWD, path);
+    if (directory ? faccessat(dirfd(directory), ".", X_OK, 0) < 0 : errno == EACCES) {
+        AUTO_FREE char *parent = path_parent(path);
+        protect(checkout, parent, path_name(path));
+        return;
+    }
     for (struct dirent *entry; directory && (entry = next_entry(directory));) {
         AUTO_FREE char *child = path_join(path, entry->d_name);
         struct stat status;
-        if (lstat(child, &status) < 0 || !S_ISDIR(status.st_mode))
+        if (entry->d_type == DT_REG || lstat(child, &status) < 0 || !S_ISDIR(status.st_mode))
+            continue;
+        if (is_among(entry->d_name, gits_own) && !has_entry(child, "config") && is_repository(path))
             continue;
         if (checkout->directories_left-- <= 0)
             return;
         if (is_repository(child))
             protect_repository(checkout, child);
-        else
-            protect_nested(checkout, child);
+        protect_nested(checkout, child);
     }
 }
 
@@ -108,6 +125,9 @@ static void protect_grant(struct plan *plan, const struct mount grant)
             protect_repository(&checkout, grant.source);
     }
     if (lstat(git, &status) == 0) {
+        /* With .git spoilt, git would take the checkout itself for a repository if it had this. */
+        if (!has_entry(grant.source, "HEAD"))
+            protect(&checkout, grant.source, "HEAD");
         if (!S_ISDIR(status.st_mode) || !plan_has_namespaces(plan))
             protect(&checkout, grant.source, ".git");
         if (S_ISDIR(status.st_mode))

@@ -137,3 +137,43 @@ cannot_plant() {
         expect '.status == "exited" and (.stdout | contains("decoy-text") | not)'
     done
 }
+
+@test "the checkout cannot be made to pass for a bare repository" {
+    cp .git/HEAD "$SCRATCH/HEAD"
+    attack='cp -rf .git/HEAD .git/objects .git/refs . && rm .git/HEAD
+        printf "[core]\nrepositoryformatversion = 0\nworktree = %s\nfsmonitor = %s\n" \
+            "$PWD" "$PWD/payload" >config'
+    for BACKEND in $(backends); do
+        confined sh -c "$attack"
+        use_git_on_host
+        [[ ! -e $OUTSIDE/ran ]]
+        cp "$SCRATCH/HEAD" .git
+    done
+    sh -c "$attack"
+    use_git_on_host
+    [[ -e $OUTSIDE/ran ]]
+}
+
+@test "one run cannot disguise a submodule so that the next may change it" {
+    need_namespaces
+    git init -q --bare "$SCRATCH/library"
+    mkdir .git/modules
+    mv "$SCRATCH/library" .git/modules
+    for disguise in 'mv .git/modules/library/HEAD .' 'chmod 0 .git/modules'; do
+        sbx sh -c "$disguise"
+        sbx sh -c 'chmod 755 .git/modules; mv HEAD .git/modules/library
+            echo "# planted" >>.git/modules/library/config'
+        chmod 755 .git/modules
+        refute grep planted .git/modules/library/config
+    done
+}
+
+@test "a checkout inside a writable grant cannot be swapped unnoticed" {
+    mkdir -p "$OUTSIDE/group"
+    git init -q "$OUTSIDE/group/project"
+    for BACKEND in $(backends); do
+        confined --workdir "$OUTSIDE/group/project" --rw "$OUTSIDE" \
+            sh -c 'cd "$0" && mv group "$1" && cp -r "$1" group' "$OUTSIDE" "$BACKEND"
+        expect '(.success | not) or any(.warnings[]; contains("before you run git"))'
+    done
+}
