@@ -6,11 +6,15 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "net/dns.h"
+#include "net/listeners.h"
 #include "net/wire.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 /* The proxy may have yet to start. */
@@ -46,14 +50,12 @@ static bool proxy_allows(const struct detour *detour)
            recv(fd, &allowed, 1, MSG_DONTWAIT) == 1 && allowed;
 }
 
-static int socket_option(int fd, int name)
+static int64_t turn_to_proxy(const struct call *call, int family, const struct detour *detour)
 {
-    int value;
-    return getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}) < 0 ? -1 : value;
-}
-
-static int64_t turn_to_proxy(int fd, const struct detour *detour)
-{
+    int borrowed = call_borrow_socket(call, (int)call->arguments[0], family);
+    if (borrowed < 0)
+        return borrowed;
+    AUTO_CLOSE int fd = borrowed;
     union socket_address peer;
     if (getpeername(fd, &peer.any, &(socklen_t){sizeof peer}) == 0)
         return -EISCONN;
@@ -62,7 +64,7 @@ static int64_t turn_to_proxy(int fd, const struct detour *detour)
     if (getsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &own, &(socklen_t){sizeof own}) < 0 ||
         setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0)
         return -errno;
-    int code = connect_to_loopback(fd, socket_option(fd, SO_DOMAIN), PROXY_PORT) < 0 ? errno : 0;
+    int code = connect_to_loopback(fd, family, PROXY_PORT) < 0 ? errno : 0;
     if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &own, sizeof own) < 0)
         return -errno;
     if (code && code != EINPROGRESS)
@@ -74,14 +76,14 @@ static int64_t turn_to_proxy(int fd, const struct detour *detour)
     return send(fd, detour, sizeof *detour, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : -code;
 }
 
-/* A port that a TCP server holds cannot be bound. */
-static bool is_served_inside(const struct destination *destination)
+/* A process that is not dumpable does not show its descriptors, and gets the benefit of the doubt.
+ */
+static bool is_tcp(const struct call *call)
 {
-    union socket_address address;
-    socklen_t length = address_to_socket(&destination->address, destination->port, &address);
-    AUTO_CLOSE int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-           bind(fd, &address.any, length) < 0 && errno == EADDRINUSE;
+    char path[64], protocol[32] = "";
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", call->thread, (int)call->arguments[0]);
+    return getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) < 0 ||
+           is_among(protocol, "TCP TCPv6 MPTCP MPTCPv6");
 }
 
 int64_t mediate_network(const struct call *call)
@@ -96,22 +98,21 @@ int64_t mediate_network(const struct call *call)
         !destination_from_socket(&to, &given, length) || !to.port)
         return CALL_PROCEEDS;
     bool is_loopback = address_is_loopback(&to.address);
-    if (is_loopback && (to.port == RESOLVER_PORT || is_served_inside(&to)))
-        return CALL_PROCEEDS;
-    AUTO_CLOSE int fd = call_borrow_socket(call, (int)call->arguments[0], given.any.sa_family);
-    if (fd < 0)
-        return CALL_PROCEEDS;
-    if (socket_option(fd, SO_PROTOCOL) != IPPROTO_TCP) { /* which is all that the proxy carries */
+    if (!is_tcp(call)) { /* which is all that the proxy carries */
         if (!is_loopback && !is_stand_in(&to.address))
             call_deny(call, DENIED_NETWORK, destination_format(&to).text, "--net host", 0);
         return CALL_PROCEEDS;
     }
 
+    if (is_loopback && (to.port == RESOLVER_PORT || port_has_listener(to.port)))
+        return CALL_PROCEEDS;
+
     struct detour detour = {DETOUR_MAGIC, to.address, to.port};
     if (is_stand_in(&to.address))
-        return proxy_allows(&detour) ? turn_to_proxy(fd, &detour) : -ENETUNREACH;
+        return proxy_allows(&detour) ? turn_to_proxy(call, given.any.sa_family, &detour)
+                                     : -ENETUNREACH;
     if (access_allows(&plan->access, &to, &refusal))
-        return turn_to_proxy(fd, &detour);
+        return turn_to_proxy(call, given.any.sa_family, &detour);
     call_deny(call, is_loopback ? SUSPECTED_PORT : DENIED_NETWORK, refusal.what.text, refusal.hint,
               0);
     return CALL_PROCEEDS;

@@ -146,6 +146,8 @@ static bool is_routine(const struct sighting *seen)
     for (size_t i = 0; i < COUNT_OF(routine_places); i++)
         if (path_is_within(seen->path, routine_places[i]))
             return true;
+    if (strcmp(seen->path, "/run") == 0) /* on the way to /run/systemd */
+        return true;
     /* The sandbox has a cache of its own. */
     return (home && path_is_within(seen->path, home) &&
             path_is_within(seen->path + strlen(home), "/.cache")) ||

@@ -160,6 +160,8 @@ static const char *find_ambiguity(const struct http_message *request)
 {
     if (request->reader->parser.http_major != 1)
         return "only HTTP/1 is served";
+    if (request->reader->parser.method == HTTP_TRACE) /* it would echo an upstream proxy's login */
+        return "TRACE is not served";
     if (has_control(buffer_string(&request->target), ""))
         return "a control character in the URL";
     for (size_t i = 0; i < request->headers.count; i += 2) {

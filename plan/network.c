@@ -65,10 +65,6 @@ int plan_network(struct plan *plan, struct error *error)
     if (access_init(&plan->access, &policy->allow_host, &policy->deny_host, &policy->host_port,
                     error) < 0)
         return -1;
-    uint16_t host_port, port;
-    STRLIST_EACH (ports, &policy->publish)
-        if (publish_parse(ports, &host_port, &port, error) < 0)
-            return fail_context(error, "--publish %s", ports);
     if (!plan_has_own_network(plan))
         return 0;
     replace_file(plan, "/etc/resolv.conf", "nameserver 127.0.0.1\nsearch .\n");

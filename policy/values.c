@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/strlist.h"
+#include "net/host_rule.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -92,6 +93,24 @@ static char *read_word(const char *text, struct error *error)
     else
         return copy_string(text);
     return NULL;
+}
+
+static char *read_host(const char *text, struct error *error)
+{
+    struct host_rule rule;
+    return host_rule_parse(text, &rule, error) < 0 ? NULL : read_word(text, error);
+}
+
+static char *read_port(const char *text, struct error *error)
+{
+    uint16_t port;
+    return host_port_parse(text, &port, error) < 0 ? NULL : format_string("%u", port);
+}
+
+static char *read_port_pair(const char *text, struct error *error)
+{
+    uint16_t host_port, port;
+    return publish_parse(text, &host_port, &port, error) < 0 ? NULL : read_word(text, error);
 }
 
 /* The directory that `*text` starts from. Moves `*text` past a "~". */
@@ -207,4 +226,6 @@ const struct value_type variable_type = {.read_text = read_variable,
 const struct value_type assignment_type = {.read_text = read_assignment,
                                            .completion = COMPLETE_VARIABLE};
 const struct value_type word_type = {.read_text = read_word};
-const struct value_type port_type = {.read_text = read_word, .json_number = true};
+const struct value_type host_type = {.read_text = read_host};
+const struct value_type port_type = {.read_text = read_port, .json_number = true};
+const struct value_type port_pair_type = {.read_text = read_port_pair, .json_number = true};

@@ -38,7 +38,8 @@ extern const struct value_type preset_type, backend_type, net_type, format_type,
 extern const struct value_type time_type, size_type, room_type, cpus_type, count_type, id_type;
 extern const struct value_type jobs_type, fd_type;
 extern const struct value_type path_type, destination_type, program_type;
-extern const struct value_type variable_type, assignment_type, word_type, port_type;
+extern const struct value_type variable_type, assignment_type, word_type;
+extern const struct value_type host_type, port_type, port_pair_type;
 
 int value_read_choice(const struct value_type *type, const char *text, int *choice,
                       struct error *error);

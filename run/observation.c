@@ -4,50 +4,20 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "confine/mediate.h"
+#include "net/listeners.h"
 #include "plan/learn.h"
 #include "run/job_private.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define LISTENERS_KEPT_MS 1000
-
-/* The kernel lists listeners first, with no remote end, and in state 0A. */
-static void read_listeners(const char *table, struct buffer *ports)
-{
-    FILE *file = fopen(table, "re");
-    char line[256];
-    if (!file)
-        return;
-    for (bool is_heading = true; fgets(line, sizeof line, file); is_heading = false) {
-        char port[5], state[3];
-        if (is_heading)
-            continue;
-        if (sscanf(line, "%*s %*[^:]:%4s %*s %2s", port, state) != 2 || strcmp(state, "0A") != 0)
-            break;
-        buffer_printf(ports, "%s ", port);
-    }
-    (void)fclose(file);
-}
 
 /* A refused connection to the loopback is a denial only if the host has a server there; otherwise
  * it is a program waiting for its own. */
 static bool host_listens(const char *what)
 {
-    static struct buffer ports;
-    static uint64_t expires_ms;
     const char *colon = strrchr(what, ':');
-    if (now_ms() >= expires_ms) {
-        buffer_resize(&ports, 0);
-        read_listeners("/proc/net/tcp", &ports);
-        read_listeners("/proc/net/tcp6", &ports);
-        expires_ms = now_ms() + LISTENERS_KEPT_MS;
-    }
-    AUTO_FREE char *port =
-        format_string("%04X", colon ? port_parse(colon + 1, strlen(colon + 1)) : 0);
-    return is_among(port, buffer_string(&ports));
+    return colon && port_has_listener(port_parse(colon + 1, strlen(colon + 1)));
 }
 
 /* The flag that would make the call work, or NULL if it would fail outside the sandbox too. */

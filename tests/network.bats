@@ -185,7 +185,8 @@ print(s.recv(12).decode())"
     local post="b'POST http://allowed.test/ HTTP/1.1\r\n"
     for request in "${post}Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n'" \
         "${post}Content-Length : 1\r\n\r\n'" "${post}X: ' + b'x' * 70000" \
-        "b'CONNECT allowed.test\0.x:80 HTTP/1.1\r\n\r\n'" "b'GET / HTTP/1.1\r\n\r\n'"; do
+        "b'CONNECT allowed.test\0.x:80 HTTP/1.1\r\n\r\n'" "b'GET / HTTP/1.1\r\n\r\n'" \
+        "b'TRACE http://allowed.test/ HTTP/1.1\r\n\r\n'"; do
         raw "$request"
         expect '.stdout | startswith("HTTP/1.1 400")'
     done
