@@ -8,6 +8,7 @@
 
 struct signals {
     struct watch watch;
+    sigset_t set;
     void (*caught)(void *owner, const struct signalfd_siginfo *signal);
     void *owner;
 };
@@ -16,7 +17,11 @@ struct signals {
  * process was started with it ignored, as nohup does. Returns -1 with errno. */
 int signals_start(struct signals *signals, struct loop *loop, const int *numbers,
                   void (*caught)(void *owner, const struct signalfd_siginfo *signal), void *owner);
-/* Leaves them blocked. */
+/* For a process that has only output left to write, which a stalled reader could drag out for ever:
+ * from now on each of these signals makes it call `last_step` and exit, a second later. `received`
+ * is one that has come already, or 0. */
+void signals_exit_soon(int received, const int *numbers, void (*last_step)(void));
+/* Leaves them blocked, and so undoes signals_exit_soon(). */
 void signals_stop(struct signals *signals);
 
 /* "SIGSEGV", "SIGRTMIN+2": signal_name(number).text */

@@ -118,8 +118,8 @@ static void on_signal(void *owner, const struct signalfd_siginfo *signal)
     int number = (int)signal->ssi_signo;
     bool cancels = number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
     if (!console->job)
-        console->is_abandoned = console->is_abandoned || cancels;
-    else if (cancels)
+        return;
+    if (cancels)
         job_cancel(console->job, number);
     else if (number == SIGWINCH)
         follow_size(console);
@@ -168,19 +168,31 @@ static bool has_backlog(const struct console *console)
            console->outlets[STREAM_STDERR].pending.length;
 }
 
+static void note_lost_output(struct console *console)
+{
+    for (enum stream stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++)
+        if (console->outlets[stream].broken && console->outlets[stream].broken_errno != EPIPE)
+            result_fail(&console->result, STATUS_SETUP_FAILED, "cannot pass the output on: %s",
+                        strerror(console->outlets[stream].broken_errno));
+}
+
 /* Files get the result at once, however long the reader of the output then takes. */
 static int conclude(struct console *console, struct loop *loop)
 {
+    static const int cancelling[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0};
+    note_lost_output(console);
+    signals_exit_soon(0, cancelling, terminal_restore);
     int filed = report_to_files(console->invocation, &console->result);
+    /* The result of a cancelled run is worth waiting for. The rest of its plain output is not. */
+    if (console->result.status == STATUS_CANCELLED && has_backlog(console) &&
+        (console->invocation->stream || console->is_interactive))
+        signals_exit_soon(console->result.signal, cancelling, terminal_restore);
     while (has_backlog(console) && !console->is_abandoned && loop_step(loop) == 0)
         ;
     terminal_restore();
     if (has_backlog(console))
         return filed;
-    for (enum stream stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++)
-        if (console->outlets[stream].broken && console->outlets[stream].broken_errno != EPIPE)
-            result_fail(&console->result, STATUS_SETUP_FAILED, "cannot pass the output on: %s",
-                        strerror(console->outlets[stream].broken_errno));
+    note_lost_output(console);
     int shown = report_to_console(console->invocation, &console->result);
     return filed == EXIT_OWN_FAILURE ? filed : shown;
 }

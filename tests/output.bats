@@ -172,3 +172,29 @@ print(sys.stdin.read(), end="")' < <(echo once)
         [[ $(cat) == two ]]
     } <../lines
 }
+
+@test "a signal ends the wait for a reader that has stalled" {
+    mkfifo "$SCRATCH/pipe"
+    exec 7<>"$SCRATCH/pipe"
+    background "$SBXRUN" --result ../result head -c 1M /dev/zero >"$SCRATCH/pipe" 7>&-
+    eventually test -e ../result
+    kill -TERM "$PID"
+    collect ../result
+    ((status == 143))
+
+    background "$SBXRUN" --stream --result ../result sh -c 'echo a; touch started; sleep 60' \
+        >"$SCRATCH/pipe" 7>&-
+    eventually test -e started
+    kill -TERM "$PID"
+    collect ../result
+    ((status == 143))
+    expect '.status == "cancelled"'
+}
+
+@test "the result file too says when output could not be passed on" {
+    status=0
+    "$SBXRUN" --stream --result ../result echo lost >/dev/full || status=$?
+    output=$(<../result)
+    ((status == 125))
+    expect '.exit_code == 125 and (.error | contains("No space left"))'
+}
