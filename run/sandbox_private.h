@@ -11,6 +11,7 @@ struct watchdog {
     struct watch memory_alarm;
     int store, shared_memory; /* from init, or -1 */
     uint64_t peak_memory;
+    uint64_t rough_peak; /* the highest rough figure that was followed by a precise look */
 };
 
 struct sandbox {

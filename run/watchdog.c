@@ -57,7 +57,11 @@ static uint64_t check_memory(struct sandbox *sandbox, struct tree_usage usage)
     uint64_t limit = sandbox->interior.plan->policy.memory,
              files = watchdog_memory_in_files(sandbox);
     uint64_t used = measured_memory(&usage, files);
-    if (usage.processes > 1 && (used > limit || used > 2 * sandbox->watchdog.peak_memory)) {
+    uint64_t *rough_peak = &sandbox->watchdog.rough_peak;
+    bool has_grown = used > *rough_peak + *rough_peak / 16;
+    if (usage.processes > 1 &&
+        (used > limit || has_grown || used > 2 * sandbox->watchdog.peak_memory)) {
+        *rough_peak = has_grown ? used : *rough_peak;
         usage = measure_in_detail(sandbox->init, PRECISE);
         used = measured_memory(&usage, files);
     } else if (usage.processes > 1) {

@@ -255,3 +255,17 @@ start_and_find_cgroups() {
     BACKEND=landlock over_memory --memory 32M --tmp-size 1G \
         sh -c 'head -c 64M /dev/zero >"$TMPDIR/filler"; sleep 60'
 }
+
+@test "the peak of a tree that grows a step at a time is its last step" {
+    limited --memory 1G python3 -c 'import os, time
+os.fork()
+os.fork()
+small = b"a" * (30 << 20)
+time.sleep(1)
+large = b"b" * (20 << 20)
+open("grown-%d" % os.getpid(), "w").close()
+while sum(name.startswith("grown-") for name in os.listdir()) < 4:
+    time.sleep(0.05)
+time.sleep(2)'
+    expect '.success and .usage.peak_memory_bytes > 180 * 1048576'
+}
