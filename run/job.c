@@ -43,6 +43,7 @@ struct job {
     uint64_t started_ms, held_ms;
     bool is_held, is_ending, is_over;
     enum run_status reason; /* why it is ending, if it is */
+    uint64_t reason_us;     /* since when */
 
     bool has_failed, has_ending;
     struct failure failure;
@@ -108,7 +109,13 @@ static void finish(void *owner)
     struct job *job = owner;
     struct result *result = &job->result;
     job->is_over = true;
-    result->duration_ms = now_ms() - job->started_ms;
+    result->duration_ms =
+        (job->has_ending ? job->ending.time_us / 1000 : now_ms()) - job->started_ms;
+    /* It had ended by itself, and only the news was late. */
+    if (job->is_ending && job->has_ending && job->ending.time_us < job->reason_us) {
+        job->is_ending = false;
+        result->signal = 0;
+    }
     watch_close(&job->channel);
     timer_stop(&job->timer);
     feed_close(&job->feed);
@@ -159,6 +166,7 @@ static void begin_ending(struct job *job, enum run_status reason, int signal, ui
 {
     job->is_ending = true;
     job->reason = reason;
+    job->reason_us = reason == STATUS_TIMEOUT ? job->timer.due_us : now_us();
     job->result.signal = signal;
     job->result.peak_memory_bytes = job_usage(job).memory_bytes;
     job_signal(job, signal, SIGNAL_TREE);

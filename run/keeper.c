@@ -148,7 +148,9 @@ static int open_terminal(struct keeper *keeper, struct error *error)
     struct pty pty;
     if (pty_open(&pty, keeper->start.columns, keeper->start.rows) < 0)
         return fail_errno(error, "cannot open a terminal");
-    AUTO_CLOSE int slave = pty.slave;
+    /* Never closed, or the master would hang up on a command that shuts its streams and only later
+     * opens /dev/tty. */
+    int slave = pty.slave;
     keeper->terminal = pty.master;
     for (int i = FD_STDIN; i <= FD_STDERR; i++)
         if ((keeper->request.fds[i] = fcntl(slave, F_DUPFD_CLOEXEC, 0)) < 0)
@@ -253,6 +255,7 @@ static void measure_ending(struct keeper *keeper)
 {
     const struct interior *interior = keeper->interior;
     struct ending *ending = &keeper->ending;
+    ending->time_us = now_us();
     struct rusage usage;
     if (getrusage(RUSAGE_CHILDREN, &usage) == 0) {
         ending->cpu_ms = (uint64_t)((usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000 +

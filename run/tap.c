@@ -29,10 +29,7 @@ static bool read_some(struct tap *tap)
     static char chunk[LARGE_PIPE_SIZE];
     ssize_t got = read(tap->watch.fd, chunk, sizeof chunk);
     if (got <= 0) {
-        /* A PTY gives EIO while nobody has it open, which need not be for good. */
-        if (got < 0 && errno == EIO)
-            tap->watch.events = 0;
-        else if (got == 0 || (errno != EAGAIN && errno != EINTR))
+        if (got == 0 || (errno != EAGAIN && errno != EINTR))
             watch_close(&tap->watch);
         return false;
     }

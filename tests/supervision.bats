@@ -190,3 +190,18 @@ run.wait()' "$SBXRUN" --backend "$backend" sh -c 'touch ready; while [ -e ready 
     }
     eventually at_rest
 }
+
+@test "a command that ended before sbxrun heard a signal keeps its own result" {
+    choose_nap
+    background "$SBXRUN" sh -c 'sleep "$0" & until [ -e go ]; do sleep 0.05; done; exit 3' \
+        "$NAP" >../result
+    eventually napping
+    kill -STOP "$PID"
+    touch go
+    eventually refute napping
+    eventually pgrep -r Z -P "$PID"
+    kill -TERM "$PID"
+    kill -CONT "$PID"
+    collect ../result
+    expect '.status == "exited" and .exit_code == 3 and .signal == null'
+}

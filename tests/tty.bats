@@ -233,3 +233,9 @@ SH
         [[ $(<"$backend.txt") == 'written inside' ]]
     done
 }
+
+@test "a command that closes its streams can still open its terminal later" {
+    need_namespaces
+    sbx --tty sh -c 'exec </dev/null >/dev/null 2>&1; sleep 0.2; seq 30000 >/dev/tty' </dev/null
+    expect '.success and (.stdout | endswith("30000\r\n"))'
+}
