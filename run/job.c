@@ -296,6 +296,11 @@ struct job *job_refuse(struct loop *loop, const struct job_spec *spec, enum run_
 {
     struct job *job = job_create(loop, spec);
     job->feed.has_ended = true;
+    for (size_t i = 0; spec->policy && i < spec->policy->secret.count; i++) {
+        const char *value = getenv(spec->policy->secret.items[i]);
+        if (value && *value)
+            strlist_add(&job->secrets, value);
+    }
     fail_soon(job, status, reason);
     return job;
 }

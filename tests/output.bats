@@ -198,3 +198,8 @@ print(sys.stdin.read(), end="")' < <(echo once)
     ((status == 125))
     expect '.exit_code == 125 and (.error | contains("No space left"))'
 }
+
+@test "a secret is masked in the reason for a refusal too" {
+    TOKEN=decoy-value sbx --secret TOKEN --ro /no/decoy-value true
+    expect '.status == "invalid_policy" and (.error | contains("/no/[secret]"))'
+}
