@@ -41,6 +41,8 @@ int plan_system(struct plan *plan, struct error *error);
 int plan_top_level(struct plan *plan, const char *directory, bool writable, struct error *error);
 void plan_home(struct plan *plan);
 void plan_hidden_secrets(struct plan *plan);
+/* After all that hides, so that it uncovers nothing. */
+void plan_mount_points(struct plan *plan);
 
 int plan_environment(struct plan *plan, struct error *error);
 int plan_grants(struct plan *plan, struct error *error);

@@ -71,6 +71,7 @@ static int plan_files(struct plan *plan, struct error *error)
         return -1;
     plan_git(plan);
     plan_hidden_secrets(plan);
+    plan_mount_points(plan);
     mounts_settle(plan);
     return 0;
 }

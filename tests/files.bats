@@ -219,3 +219,29 @@ load helpers
         "$SBXRUN" --net host cat /etc/resolv.conf /run/other /run/resolve/other
     expect '.stdout == "nameserver 192.0.2.1\n"'
 }
+
+@test "a new place can be made in a system directory, or in a --rootfs that lacks the workdir" {
+    need_namespaces
+    echo mine >file
+    sbx --ro-bind file /usr/local/sbxrun-test/file sh -c 'cat /usr/local/sbxrun-test/file
+        ls -d /usr/local/bin; ! touch /usr/local/new'
+    printed $'mine\n/usr/local/bin'
+    root=$SCRATCH/root
+    mkdir -p "$root/home/other"
+    echo theirs >"$root/home/other/file"
+    # shellcheck disable=SC2046
+    cp --parents -L /usr/bin/cat $(ldd /usr/bin/cat | grep -o '/[^ ]*') "$root"
+    sbx --rootfs "$root" --workdir-at /home/me/project /usr/bin/cat file /home/other/file
+    printed $'mine\ntheirs'
+    [[ ! -e $root/home/me && ! -e /usr/local/sbxrun-test ]]
+}
+
+@test "making a new place uncovers nothing around it" {
+    need_namespaces
+    mkdir -p ~/.ssh ~/.config/gh
+    echo decoy-text | tee ~/.ssh/key ~/.config/gh/hosts.yml >/dev/null
+    echo text >~/.config/plain
+    sbx --preset minimal --tmpfs ~/.ssh/new --tmpfs ~/.config/new \
+        sh -c 'cat ~/.ssh/key ~/.config/gh/hosts.yml ~/.config/plain'
+    expect '.stdout == "text\n"'
+}
