@@ -1,10 +1,12 @@
 #include "ns.h"
 
 #include "base/io.h"
+#include "base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <limits.h>
 #include <linux/sched.h>
 #include <linux/sockios.h>
 #include <net/if.h>
@@ -72,6 +74,26 @@ static int exit_at_once(void *unused)
     return 0;
 }
 
+/* Nobody can write to, rename or remove a file whose owner or group its mount does not map. So the
+ * other IDs stand for themselves, unless we are in a user namespace that does not have them all. */
+static int write_wide_map(pid_t child, const char *file, unsigned inside, unsigned outside,
+                          struct error *error)
+{
+    char process[16], path[64];
+    snprintf(process, sizeof process, "%d", child);
+    snprintf(path, sizeof path, "/proc/%s/%s", process, file);
+    AUTO_BUFFER struct buffer lines = {0};
+    buffer_printf(&lines, "%u %u 1\n", inside, outside);
+    const unsigned gaps[] = {inside < outside ? inside : outside,
+                             inside < outside ? outside : inside, UINT_MAX};
+    for (unsigned i = 0, first = 0; i < COUNT_OF(gaps); first = gaps[i++] + 1)
+        if (first < gaps[i])
+            buffer_printf(&lines, "%u %u %u\n", first, first, gaps[i] - first);
+    if (write_file(AT_FDCWD, path, lines.data) == 0)
+        return 0;
+    return write_map(process, file, inside, outside, error);
+}
+
 int ns_open_mapping(struct id_map map, struct error *error)
 {
     /* A zombie still has its user namespace, so the child has nothing to wait for. */
@@ -83,7 +105,9 @@ int ns_open_mapping(struct id_map map, struct error *error)
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/ns/user", child);
     int fd = -1;
-    if (ns_map_child(child, map, error) == 0 && (fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+    if (write_wide_map(child, "uid_map", map.inside_uid, map.outside_uid, error) == 0 &&
+        write_wide_map(child, "gid_map", map.inside_gid, map.outside_gid, error) == 0 &&
+        (fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
         fail_errno(error, "cannot open a user namespace");
     if (TEMP_FAILURE_RETRY(waitpid(child, NULL, 0)) < 0) {
         close_fd(&fd);

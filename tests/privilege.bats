@@ -23,6 +23,18 @@ load helpers
     refute grep -E '^(Uid|Gid|Groups):.*\b0\b' "/proc/$(pgrep -f "^sleep $NAP")/status"
 }
 
+@test "a root caller's command can use files of other owners and groups as their modes allow" {
+    ((EUID == 0)) || skip "the caller is not root"
+    need_namespaces
+    echo decoy-text | tee grouped foreign private >/dev/null
+    chgrp 4243 grouped
+    chown 4243:4243 foreign private
+    chmod 600 private
+    sbx sh -c 'echo new >grouped && rm foreign && ! cat private'
+    printed ""
+    [[ $(stat -c %u:%g grouped) == 0:4243 && ! -e foreign ]]
+}
+
 @test "--uid and --gid change who the command is, but not whose its files are" {
     need_namespaces
     sbx --uid 1234 --gid 5678 sh -c 'touch made; id -u; id -g; stat -c %u:%g made'
