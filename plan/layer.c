@@ -9,8 +9,11 @@
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
+
+#define MIN_ROOM_IN_MEMORY (2ULL << 30)
 
 /* Without attributes overlayfs mounts all the same, and then fails to replace a directory. */
 static int check_file_system(const char *path, struct error *error)
@@ -25,17 +28,33 @@ static int check_file_system(const char *path, struct error *error)
     return 0;
 }
 
+static bool try_base(struct plan *plan, const char *base, struct error *error)
+{
+    AUTO_FREE char *real = realpath(base, NULL);
+    AUTO_FREE char *own = real ? scratch_parent(real) : NULL;
+    if (real && !path_is_within(own, plan->workdir) && check_file_system(real, error) == 0)
+        plan->layer = TAKE(real);
+    return plan->layer;
+}
+
+/* Making and removing a layer on a disk costs a good part of a whole run. Memory is used like the
+ * sandbox's /tmp, then, unless the caller has set a limit on that or there is little of it. */
+static bool memory_is_fit(const struct policy *policy)
+{
+    struct statvfs shared;
+    return policy->memory == UNLIMITED && policy->tmp_size == UNLIMITED &&
+           statvfs("/dev/shm", &shared) == 0 && !(shared.f_flag & ST_NOEXEC) &&
+           (uint64_t)shared.f_bavail * shared.f_frsize >= MIN_ROOM_IN_MEMORY;
+}
+
 static int place_temporary_layer(struct plan *plan, struct error *error)
 {
     fail(error, "the workdir takes in every temporary directory");
-    for (const char *const *base = scratch_bases; *base; base++) {
-        AUTO_FREE char *real = realpath(*base, NULL);
-        AUTO_FREE char *own = real ? scratch_parent(real) : NULL;
-        if (!real || path_is_within(own, plan->workdir) || check_file_system(real, error) < 0)
-            continue;
-        plan->layer = TAKE(real);
+    if (memory_is_fit(&plan->policy) && try_base(plan, "/dev/shm", error))
         return 0;
-    }
+    for (const char *const *base = scratch_bases; *base; base++)
+        if (try_base(plan, *base, error))
+            return 0;
     return fail_hint(error, "use --cow with a directory on a local disk");
 }
 

@@ -80,7 +80,7 @@ static enum outcome prepare(struct sandbox *sandbox, struct error *error)
         return FAILED;
     if (plan->approach.maps_root && !(interior->trees = idmap_open_trees(plan, error)))
         return CANNOT_MAP_ROOT;
-    if (plan->layer && !(interior->workspace = workspace_open(plan, error)))
+    if (plan->layer && !(interior->workspace = workspace_open(plan, interior->is_live, error)))
         return FAILED;
     if (plan->layer && plan->approach.maps_root &&
         overlay_prepare(interior->workspace, plan, error) < 0)

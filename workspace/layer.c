@@ -88,15 +88,14 @@ static int read_manifest(struct layer *layer, struct error *error)
     return 0;
 }
 
-static int write_manifest(struct layer *layer, const char *workdir, struct error *error)
+int layer_write_manifest(struct layer *layer, struct error *error)
 {
     uint64_t id;
     if (getrandom(&id, sizeof id, 0) != sizeof id)
         return fail_errno(error, "cannot name the layer");
     snprintf(layer->id, sizeof layer->id, "%016" PRIx64, id);
-    layer->workdir = copy_string(workdir);
     AUTO_FREE char *text =
-        format_string(MAGIC "%d\nid %s\nworkdir %s\n", LAYER_FORMAT, layer->id, workdir);
+        format_string(MAGIC "%d\nid %s\nworkdir %s\n", LAYER_FORMAT, layer->id, layer->workdir);
     /* Private, so that no other user can run a setuid file that the command leaves in it. */
     if (fchmod(layer->directory, 0700) < 0 ||
         layer_write(layer, LAYER_MANIFEST, text, strlen(text)) < 0)
@@ -127,8 +126,10 @@ int layer_open_for(struct layer *layer, const char *path, const char *workdir, s
         return fail_errno(error, "cannot make the layer %s", layer->path);
     if (open_top(layer, LAYER_LOCK, error) < 0)
         return -1;
-    if (is_blank(layer->directory))
-        return write_manifest(layer, workdir, error);
+    if (is_blank(layer->directory)) {
+        layer->workdir = copy_string(workdir);
+        return layer_write_manifest(layer, error);
+    }
     if (read_manifest(layer, error) < 0)
         return -1;
     if (strcmp(layer->workdir, workdir) != 0)
@@ -137,13 +138,14 @@ int layer_open_for(struct layer *layer, const char *path, const char *workdir, s
     return 0;
 }
 
-int layer_make_temporary(struct layer *layer, const char *path, const char *workdir,
-                         struct error *error)
+int layer_begin_temporary(struct layer *layer, const char *path, const char *workdir,
+                          struct error *error)
 {
     *layer = LAYER_CLOSED;
     layer->path = copy_string(path);
+    layer->workdir = copy_string(workdir);
     layer->locked = true;
-    return open_top(layer, LAYER_LOOK, error) < 0 ? -1 : write_manifest(layer, workdir, error);
+    return open_top(layer, LAYER_LOOK, error);
 }
 
 /* The top of an overlay shows the upper directory's owner and mode, so they are the workdir's. */
@@ -193,12 +195,10 @@ int layer_write(const struct layer *layer, const char *name, const void *bytes, 
     return renameat(layer->directory, DRAFT, layer->directory, name);
 }
 
-int layer_mark_started(const struct layer *layer, struct error *error)
+int layer_mark_started(const struct layer *layer, struct timespec when, struct error *error)
 {
-    struct timespec now;
     char text[48];
-    clock_gettime(CLOCK_REALTIME, &now);
-    snprintf(text, sizeof text, "%lld %ld\n", (long long)now.tv_sec, now.tv_nsec);
+    snprintf(text, sizeof text, "%lld %ld\n", (long long)when.tv_sec, when.tv_nsec);
     if (layer_write(layer, LAYER_STARTED, text, strlen(text)) < 0)
         return fail_errno(error, "cannot write to the layer %s", layer->path);
     return 0;

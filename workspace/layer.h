@@ -37,16 +37,18 @@ int layer_open(struct layer *layer, const char *path, enum layer_access access,
                struct error *error);
 /* Locks the layer of `workdir` at `path`, after making it if `path` is missing or empty. */
 int layer_open_for(struct layer *layer, const char *path, const char *workdir, struct error *error);
-/* Makes one in a fresh scratch directory, whose lock then serves as the layer's. */
-int layer_make_temporary(struct layer *layer, const char *path, const char *workdir,
-                         struct error *error);
+/* Begins one in a fresh scratch directory, whose lock then serves as the layer's. */
+int layer_begin_temporary(struct layer *layer, const char *path, const char *workdir,
+                          struct error *error);
+/* Until this, nobody else can open that one. */
+int layer_write_manifest(struct layer *layer, struct error *error);
 int layer_open_trees(struct layer *layer, struct error *error);
 void layer_close(struct layer *layer);
 
 /* Replaces one of the layer's own small files in one step. Returns -1 with errno. */
 int layer_write(const struct layer *layer, const char *name, const void *bytes, size_t length);
-/* Notes that a sandbox is starting now. */
-int layer_mark_started(const struct layer *layer, struct error *error);
+/* Notes when a sandbox started. */
+int layer_mark_started(const struct layer *layer, struct timespec when, struct error *error);
 /* When the sandbox started whose changes are not all in the baseline yet; zero if there is none. */
 struct timespec layer_started(const struct layer *layer);
 /* Removes a tree of the layer's such that a kill leaves all of it in place or none. */

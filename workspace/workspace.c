@@ -46,7 +46,15 @@ static int make_work_directory(const struct layer *layer, struct error *error)
     return 0;
 }
 
-static int open_layer(struct workspace *workspace, const struct plan *plan, struct error *error)
+static int publish(struct workspace *workspace, struct error *error)
+{
+    if (workspace->scratch.path && layer_write_manifest(&workspace->layer, error) < 0)
+        return -1;
+    return layer_mark_started(&workspace->layer, workspace->started, error);
+}
+
+static int open_layer(struct workspace *workspace, const struct plan *plan, bool is_live,
+                      struct error *error)
 {
     struct layer *layer = &workspace->layer;
     /* For anyone else the kernel refuses; for root it would leave those mounts out. */
@@ -56,21 +64,24 @@ static int open_layer(struct workspace *workspace, const struct plan *plan, stru
         return -1;
     bool is_temporary = workspace->scratch.path;
     int status = is_temporary
-                     ? layer_make_temporary(layer, workspace->scratch.path, plan->workdir, error)
+                     ? layer_begin_temporary(layer, workspace->scratch.path, plan->workdir, error)
                      : layer_open_for(layer, plan->layer, plan->workdir, error);
     if (status < 0 || layer_open_trees(layer, error) < 0 || make_work_directory(layer, error) < 0)
         return -1;
     /* What changed on the host since the last sandbox must be known before the clock restarts. */
     if (!is_temporary && update_baseline(layer, error) < 0)
         return -1;
-    return layer_mark_started(layer, error);
+    if (clock_gettime(CLOCK_REALTIME, &workspace->started) < 0)
+        return fail_errno(error, "cannot read the clock");
+    /* Nobody looks into a single dry run before it ends, and each file costs start-up time. */
+    return is_temporary && !is_live ? 0 : publish(workspace, error);
 }
 
-struct workspace *workspace_open(const struct plan *plan, struct error *error)
+struct workspace *workspace_open(const struct plan *plan, bool is_live, struct error *error)
 {
     struct workspace *workspace = allocate(sizeof *workspace);
     *workspace = (struct workspace){.layer = LAYER_CLOSED, .sides = {-1, -1, -1, -1}};
-    if (open_layer(workspace, plan, error) == 0)
+    if (open_layer(workspace, plan, is_live, error) == 0)
         return workspace;
     layer_close(&workspace->layer);
     workspace_close(workspace);
@@ -83,6 +94,10 @@ int workspace_conclude(struct workspace *workspace, const struct strlist *secret
     if (workspace->scratch.path && is_untouched(&workspace->layer)) {
         describe_changes(json, text, &(struct change_list){0}, false);
         return 0;
+    }
+    if (workspace->scratch.path && publish(workspace, error) < 0) {
+        describe_changes(json, text, &(struct change_list){0}, true);
+        return -1;
     }
     return view_changes(workspace->layer.path, secrets, json, text, error);
 }

@@ -10,12 +10,13 @@ enum { SIDE_LOWER, SIDE_LAYER, SIDE_UPPER, SIDE_WORK, SIDES };
 struct workspace {
     struct layer layer;
     struct scratch scratch; /* under --dry-run */
-    int sides[SIDES];       /* see workspace/overlay.h; all -1 unless the caller is root */
+    struct timespec started;
+    int sides[SIDES]; /* see workspace/overlay.h; all -1 unless the caller is root */
 };
 
 /* Makes or continues the plan's layer, and locks it. */
-struct workspace *workspace_open(const struct plan *plan, struct error *error);
-/* Like view_changes(), for when the sandbox has ended. */
+struct workspace *workspace_open(const struct plan *plan, bool is_live, struct error *error);
+/* Like view_changes(), for when a sandbox that was not live has ended. */
 int workspace_conclude(struct workspace *workspace, const struct strlist *secrets,
                        struct buffer *json, struct buffer *text, struct error *error);
 /* The sandbox must have ended. Takes NULL. */
