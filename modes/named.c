@@ -56,7 +56,7 @@ static void add_state(struct buffer *text, const struct json *entry)
     }
 }
 
-static int print(const struct invocation *invocation, const struct buffer *json)
+static int print(const struct invocation *invocation, struct buffer *json)
 {
     if (invocation->format != FORMAT_TEXT)
         return report_json(json) < 0 ? EXIT_OWN_FAILURE : 0;

@@ -115,7 +115,7 @@ static void put_result(struct buffer *out, const char *event, const struct resul
 }
 
 /* Returns `status`, or sbxrun's own if that fails. */
-static int file_line(const struct invocation *invocation, const struct buffer *json, int status,
+static int file_line(const struct invocation *invocation, struct buffer *json, int status,
                      bool may_lack_fd)
 {
     struct error ignored;
@@ -143,16 +143,15 @@ int report_to_files(const struct invocation *invocation, const struct result *re
     return file_line(invocation, &json, result->exit_code, result->status == STATUS_INVALID_POLICY);
 }
 
-int report_json(const struct buffer *json)
+int report_json(struct buffer *json)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    if (isatty(STDOUT_FILENO))
-        json_indent(&text, json->data, json->length);
-    else
-        buffer_add(&text, json->data, json->length);
-    if (!ends_with(buffer_string(&text), "\n"))
-        buffer_add_char(&text, '\n');
-    return write_all(STDOUT_FILENO, text.data, text.length);
+    AUTO_BUFFER struct buffer indented = {0};
+    struct buffer *text = isatty(STDOUT_FILENO) ? &indented : json;
+    if (text == &indented)
+        json_indent(&indented, json->data, json->length);
+    if (!ends_with(buffer_string(text), "\n"))
+        buffer_add_char(text, '\n');
+    return write_all(STDOUT_FILENO, text->data, text->length);
 }
 
 /* Standard output is the command's, so the little that must be said goes to standard error. */
@@ -212,7 +211,7 @@ int report_failure(const struct invocation *invocation, enum run_status status, 
     return exit_status;
 }
 
-int report_document(const struct invocation *invocation, const struct buffer *json,
+int report_document(const struct invocation *invocation, struct buffer *json,
                     const struct buffer *text, int status)
 {
     int filed = file_line(invocation, json, status, false);

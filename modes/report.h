@@ -15,10 +15,10 @@ int report_to_console(const struct invocation *invocation, const struct result *
 /* For a failure before anything ran. */
 int report_failure(const struct invocation *invocation, enum run_status status, const char *reason);
 /* For a mode whose answer is not a run's result: `text` is for --format text. */
-int report_document(const struct invocation *invocation, const struct buffer *json,
+int report_document(const struct invocation *invocation, struct buffer *json,
                     const struct buffer *text, int status);
-/* Prints compact JSON as one line, or indented on a terminal. Returns -1 with errno. */
-int report_json(const struct buffer *json);
+/* Ends the line of compact JSON and prints it, indented on a terminal. Returns -1 with errno. */
+int report_json(struct buffer *json);
 
 /* For a file that sbxrun writes after a run. Beforehand: its directory's real path, or NULL. */
 char *report_find_directory(const struct invocation *invocation, const char *path,
