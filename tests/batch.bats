@@ -174,30 +174,26 @@ is_stopped() {
 @test "a second signal loses no result that was waiting for its turn" {
     { request 1 'trap "touch told" TERM; touch ready; while :; do sleep 0.05; done' &&
         request 2 true && request 3 'touch third; sleep 60'; } >requests
-    "$SBXRUN" --batch requests --jobs 2 --keep-order >../results 3>&- &
-    batch=$!
+    background "$SBXRUN" --batch requests --jobs 2 --keep-order >../results
     eventually test -e ready -a -e third
-    kill -TERM "$batch"
-    kill -QUIT "$batch"
-    finish_batch
+    kill -TERM "$PID"
+    kill -QUIT "$PID"
+    collect ../results
     ((status > 128))
-    output=$(<../results)
     expect -s 'map(.id) == [2]'
 }
 
 @test "SIGTSTP stops the requests along with the batch" {
     choose_nap
     request 1 "sleep $NAP & $wait_for_file" >requests
-    "$SBXRUN" --batch requests >../results 3>&- &
-    batch=$!
+    background "$SBXRUN" --batch requests >../results
     eventually napping
-    kill -TSTP "$batch"
-    eventually is_stopped "$batch"
+    kill -TSTP "$PID"
+    eventually is_stopped "$PID"
     eventually is_stopped "$(pgrep -f "^sleep $NAP")"
     touch go
-    kill -CONT "$batch"
-    finish_batch
-    output=$(<../results)
+    kill -CONT "$PID"
+    collect ../results
     expect .success
 }
 

@@ -98,7 +98,9 @@ start_bash() {
 }
 
 @test "programs inside can open terminals of their own" {
-    works "" python3 -c 'import os; assert os.isatty(os.openpty()[1])'
+    need_namespaces # the landlock backend has only the host's terminals, and keeps them closed
+    sbx python3 -c 'import os; assert os.isatty(os.openpty()[1])'
+    expect .success
 }
 
 @test "the caller's terminal is never handed in" {

@@ -9,12 +9,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum access { WRITABLE, READABLE, HIDDEN };
+enum exposure { WRITABLE, READABLE, HIDDEN };
 
 static const char *const tree[] = {"t", "t/a", "t/a/b", "t/a/b/c", "t/a-b", "t/d", "t/d/e"};
 static char *top;
 
-static enum access planned_access(const struct plan *plan, const char *path)
+static enum exposure planned_access(const struct plan *plan, const char *path)
 {
     const struct mount *mount = plan_mount_at(plan, path);
     CHECK(mount);
