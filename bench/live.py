@@ -36,7 +36,7 @@ class Server:
 
 
 def spawn_true() -> None:
-    os.waitpid(os.posix_spawn(TRUE, [TRUE], {}), 0)
+    os.waitpid(os.posix_spawn(TRUE, [TRUE], {"LANG": "C"}), 0)
 
 
 def milliseconds(action: Callable[[], None]) -> float:

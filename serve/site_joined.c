@@ -97,7 +97,7 @@ static void admit(struct site *site, const struct application *application,
                   struct admission *admission, int *keeper)
 {
     struct joined_site *joined = (struct joined_site *)site;
-    struct message message;
+    struct message message = {0};
     admission->status = STATUS_SETUP_FAILED;
     tell(joined, CONTROL_APPLY, application, sizeof *application);
     if (await_answer(joined, &message, &admission->error) < 0)
@@ -117,7 +117,7 @@ static void finish(struct site *site, const struct outcome *outcome)
 static int visit(struct site *site, struct buffer *sockets, struct error *error)
 {
     struct joined_site *joined = (struct joined_site *)site;
-    struct message message;
+    struct message message = {0};
     tell(joined, CONTROL_VISIT, NULL, 0);
     while (await_answer(joined, &message, error) == 0) {
         if (message.type != CONTROL_HOST)

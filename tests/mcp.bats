@@ -201,11 +201,11 @@ LINES
 
 @test "expect matches across reads, strips escapes, and keeps a miss unread" {
     serve
-    cat >talk <<'SCRIPT'
+    cat >dialogue <<'SCRIPT'
 stty -echo
 printf 'ver\033[1'; read -r _; printf 'msion 4.2\033[0m\n\033]0;title\007bye'; read -r _; exit 6
 SCRIPT
-    open_shell '{"command": "sh talk"}'
+    open_shell '{"command": "sh dialogue"}'
     eventually gives shell_expect "{$S, \"pattern\": \"version\", \"timeout_secs\": 0.1}" \
         '(.matched | not) and .timed_out and .output == "ver"'
     call shell_write "{$S, \"input\": \"\\n\"}"
