@@ -10,12 +10,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* So that one holder that has been stopped by a signal does not hang the whole list. */
-#define LIST_PATIENCE_SECONDS 5
+#define PATIENCE_SECONDS 5
 
 static int64_t count_in(const struct json *entry, const char *key)
 {
@@ -126,6 +128,16 @@ static int ask(int socket, uint32_t request, struct error *error)
     return 0;
 }
 
+/* Returns a pidfd, or -1 for a holder outside this PID namespace. */
+static int open_holder(int socket)
+{
+    struct ucred holder;
+    socklen_t size = sizeof holder;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &holder, &size) < 0)
+        return -1;
+    return (int)syscall(SYS_pidfd_open, holder.pid, 0);
+}
+
 int mode_transition(const struct invocation *invocation)
 {
     struct error error;
@@ -135,14 +147,19 @@ int mode_transition(const struct invocation *invocation)
                        : invocation->mode == MODE_RESUME ? CONTROL_RESUME
                                                          : CONTROL_STOP;
     AUTO_CLOSE int socket = control_connect(invocation->operand, &error);
+    AUTO_CLOSE int holder = request == CONTROL_STOP ? open_holder(socket) : -1;
     if (socket < 0 || ask(socket, request, &error) < 0)
         return report_failure(invocation, STATUS_SETUP_FAILED, error.text);
-    return report_answer(invocation, socket);
+    int status = report_answer(invocation, socket);
+    /* The answer is the holder's last act, and "stopped" should be true of the holder too. */
+    if (status == 0 && holder >= 0)
+        (void)poll(&(struct pollfd){.fd = holder, .events = POLLIN}, 1, PATIENCE_SECONDS * 1000);
+    return status;
 }
 
 static int add_entry(struct buffer *list, const char *name, struct error *error)
 {
-    const struct timeval patience = {.tv_sec = LIST_PATIENCE_SECONDS};
+    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
     AUTO_CLOSE int socket = control_connect(name, error);
     AUTO_BUFFER struct buffer status = {0};
     bool invalid;

@@ -146,21 +146,27 @@ void call_refuse(struct call *call, const char *message)
     request_fail(call_free(call), RPC_INVALID_PARAMS, message, NULL);
 }
 
+const struct json *argument(const struct json *object, const char *key)
+{
+    const struct json *value = json_get(object, key);
+    return value && value->type != JSON_NULL ? value : NULL;
+}
+
 int64_t argument_integer(const struct json *object, const char *key, int64_t fallback)
 {
     int64_t integer;
-    return json_integer(json_get(object, key), &integer) ? integer : fallback;
+    return json_integer(argument(object, key), &integer) ? integer : fallback;
 }
 
 bool argument_flag(const struct json *object, const char *key, bool fallback)
 {
-    const struct json *flag = json_get(object, key);
+    const struct json *flag = argument(object, key);
     return flag ? flag->boolean : fallback;
 }
 
 uint64_t argument_timeout_ms(const struct json *object, uint64_t fallback_ms)
 {
-    const struct json *seconds = json_get(object, "timeout_secs");
+    const struct json *seconds = argument(object, "timeout_secs");
     if (!seconds)
         return fallback_ms;
     return (uint64_t)((seconds->number < MAX_SECONDS ? seconds->number : MAX_SECONDS) * 1e3 +

@@ -37,7 +37,8 @@ void call_fail(struct call *call, const char *format, ...) PRINTF_LIKE(2);
 /* With an error of the protocol, not of the tool. */
 void call_refuse(struct call *call, const char *message);
 
-/* An optional member of `object`. */
+/* An optional member of `object`. Models often write null for one that they mean to leave out. */
+const struct json *argument(const struct json *object, const char *key);
 int64_t argument_integer(const struct json *object, const char *key, int64_t fallback);
 bool argument_flag(const struct json *object, const char *key, bool fallback);
 uint64_t argument_timeout_ms(const struct json *object, uint64_t fallback_ms);

@@ -146,7 +146,7 @@ static void put_from_policy(const struct catalog *catalog, struct buffer *out,
     json_put_string(out, "name", tool->name);
     json_put_string(out, "description", tool->description);
     json_put_raw(out, "inputSchema", tool->input_schema, tool->input_schema_length);
-    put_output_schema(catalog, out, "result");
+    put_output_schema(catalog, out, "result value");
     put_annotations(catalog, out, "runs");
     json_end_object(out);
 }

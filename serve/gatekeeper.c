@@ -1,50 +1,27 @@
 #include "serve/gatekeeper.h"
 
-#include "base/io.h"
+#include "base/process.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define MAX_STATUS_BYTES (1U << 20)
-#define MAX_GENERATIONS 4096
-
-struct standing {
-    int depth;
-    pid_t parent;
-};
-
 /* From the status file, which a process cannot close to others as it can its namespace links. */
-static struct standing standing_of(pid_t pid)
+static int depth_of(pid_t pid)
 {
-    struct standing standing = {0};
     AUTO_BUFFER struct buffer status = {0};
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/status", pid);
-    if (read_file(AT_FDCWD, path, MAX_STATUS_BYTES, &status) < 0)
-        return standing;
-    const char *parent = strstr(status.data, "\nPPid:"), *ids = strstr(status.data, "\nNSpid:");
-    if (parent)
-        standing.parent = (pid_t)strtol(parent + strlen("\nPPid:"), NULL, 10);
+    const char *ids = process_read(pid, "status", &status) < 0
+                          ? NULL
+                          : strstr(buffer_string(&status), "\nNSpid:");
+    int depth = 0;
     while (ids && *++ids && *ids != '\n')
-        standing.depth += *ids == '\t';
-    return standing;
+        depth += *ids == '\t';
+    return depth;
 }
 
 struct gatekeeper gatekeeper_create(bool checks_lineage)
 {
-    return (struct gatekeeper){standing_of(getpid()).depth, checks_lineage};
-}
-
-static bool leads_here(pid_t ancestor)
-{
-    pid_t self = getpid();
-    for (int i = 0; i < MAX_GENERATIONS && ancestor > 1 && ancestor != self; i++)
-        ancestor = standing_of(ancestor).parent;
-    return ancestor == self;
+    return (struct gatekeeper){depth_of(getpid()), checks_lineage};
 }
 
 int gatekeeper_check(const struct gatekeeper *gatekeeper, int socket, struct error *error)
@@ -55,9 +32,8 @@ int gatekeeper_check(const struct gatekeeper *gatekeeper, int socket, struct err
         return fail_errno(error, "cannot tell who is calling");
     if (peer.uid != geteuid())
         return fail(error, "the sandbox belongs to user %u (call it as that user)", geteuid());
-    struct standing standing = standing_of(peer.pid);
-    if ((gatekeeper->depth && standing.depth > gatekeeper->depth) ||
-        (gatekeeper->checks_lineage && leads_here(standing.parent)))
+    if ((gatekeeper->depth && depth_of(peer.pid) > gatekeeper->depth) ||
+        (gatekeeper->checks_lineage && process_descends_from(peer.pid, getpid())))
         return fail(error, "a named sandbox cannot be used from inside a sandbox (call it from "
                            "where it was started)");
     return 0;

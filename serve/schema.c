@@ -63,11 +63,13 @@ static int check_object(const struct json *schema, const struct json *value, str
         const struct json *rule = json_get(properties, member->key);
         if (!rule && others && others->type == JSON_BOOL)
             return refuse_unknown(properties, member->key, error);
+        if (rule && member->type == JSON_NULL)
+            continue;
         if (schema_check(rule ? rule : others, member, error) < 0)
             return fail_context(error, "%.60s", member->key);
     }
     JSON_EACH (key, json_get(schema, "required"))
-        if (!json_get(value, key->string))
+        if (!json_get(value, key->string) || json_get(value, key->string)->type == JSON_NULL)
             return fail(error, "the argument \"%s\" is missing", key->string);
     return 0;
 }

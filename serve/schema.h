@@ -4,5 +4,5 @@
 
 #include "json.h"
 
-/* The error names the part of `value` that is at fault. */
+/* The error names the part of `value` that is at fault. A null property counts as absent. */
 int schema_check(const struct json *schema, const struct json *value, struct error *error);

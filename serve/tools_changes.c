@@ -21,7 +21,7 @@ void tool_show_diff(struct call *call)
     AUTO_BUFFER struct buffer patch = {0}, members = {0};
     const struct venue *venue = call->registry->site->venue;
     bool truncated = false;
-    if (argument_strings(json_get(call->arguments, "paths"), &paths, &error) < 0 ||
+    if (argument_strings(argument(call->arguments, "paths"), &paths, &error) < 0 ||
         view_diff(venue->layer, &venue->secrets, &paths, MAX_DIFF_BYTES, &patch, &truncated,
                   &error) < 0) {
         call_fail(call, "%s", error.text);

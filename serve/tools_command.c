@@ -78,11 +78,11 @@ static int read_variables(struct launch *launch, const struct json *variables)
 /* Reads the arguments that the built-in tools share. */
 static void start_with_arguments(struct call *call, struct launch *launch, enum process_role role)
 {
-    if (read_variables(launch, json_get(call->arguments, "env")) < 0) {
+    if (read_variables(launch, argument(call->arguments, "env")) < 0) {
         call_fail(call, "%s", launch->error.text);
         return;
     }
-    const struct json *input = json_get(call->arguments, "stdin");
+    const struct json *input = argument(call->arguments, "stdin");
     if (input) {
         launch->spec.input = input->string;
         launch->spec.input_length = input->length;
@@ -102,8 +102,8 @@ static void start_with_arguments(struct call *call, struct launch *launch, enum 
 
 static int read_command_line(struct launch *launch, const struct json *arguments)
 {
-    const char *command = json_text(json_get(arguments, "command"));
-    const struct json *words = json_get(arguments, "args");
+    const char *command = json_text(argument(arguments, "command"));
+    const struct json *words = argument(arguments, "args");
     if (!command)
         return fail(&launch->error, "command: it is missing, or has a NUL in it");
     if (!words)
@@ -128,7 +128,7 @@ void tool_open_shell(struct call *call)
 {
     struct launch *launch = launch_create(call);
     struct job_spec *spec = &launch->spec;
-    if (!json_get(call->arguments, "command") && !json_get(call->arguments, "args")) {
+    if (!argument(call->arguments, "command") && !argument(call->arguments, "args")) {
         bool has_bash = !launch->policy.rootfs && access("/bin/bash", X_OK) == 0;
         strlist_split(&launch->argv, has_bash ? "/bin/bash --norc -i" : "/bin/sh -i", " ");
         spec->argv = launch->argv.items;
@@ -154,8 +154,8 @@ static void refuse_as_invalid(struct call *call, const struct error *error)
 void tool_execute_code(struct call *call)
 {
     struct launch *launch = launch_create(call);
-    const struct json *code = json_get(call->arguments, "code");
-    const char *language = json_text(json_get(call->arguments, "language"));
+    const struct json *code = argument(call->arguments, "code");
+    const char *language = json_text(argument(call->arguments, "language"));
     if (snippet_prepare(&launch->snippet, &launch->spec, language ? language : "", code->string,
                         code->length, NULL, &launch->error) < 0)
         refuse_as_invalid(call, &launch->error);

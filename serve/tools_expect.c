@@ -55,7 +55,7 @@ static void script_free(void *state)
 
 static int add_pattern(struct script *script, const struct json *source, const char *key)
 {
-    const struct json *text = json_get(source, key);
+    const struct json *text = argument(source, key);
     if (script->pattern_count == MAX_CASES)
         return fail(&script->error, "more than %d cases", MAX_CASES);
     struct pattern *pattern = pattern_compile(text->string, text->length, &script->error);
@@ -71,7 +71,7 @@ static int compile_step(struct script *script)
     if (script->kind != SCRIPT_CASES)
         return add_pattern(script, script->step,
                            script->kind == SCRIPT_BATCH ? "expect" : "pattern");
-    JSON_EACH (item, json_get(script->step, "cases"))
+    JSON_EACH (item, argument(script->step, "cases"))
         if (add_pattern(script, item, "pattern") < 0)
             return fail_context(&script->error, "cases[%zu]", script->pattern_count);
     return 0;
@@ -121,8 +121,8 @@ static void report_search(struct script *script, const struct unread *unread, si
 
 static int reply_to_case(struct script *script, size_t winner)
 {
-    const struct json *text = json_get(script->cases[winner], "reply");
-    const struct json *tag = json_get(script->cases[winner], "tag");
+    const struct json *text = argument(script->cases[winner], "reply");
+    const struct json *tag = argument(script->cases[winner], "tag");
     AUTO_BUFFER struct buffer reply = {0};
     if (text && (pattern_expand(script->patterns[winner], text->string, text->length, &reply,
                                 &script->error) < 0 ||
@@ -184,8 +184,8 @@ static enum progress expect(struct script *script)
 
 static enum progress take_step(struct script *script)
 {
-    const struct json *input = json_get(script->step, "send");
-    const struct json *signal = json_get(script->step, "signal");
+    const struct json *input = argument(script->step, "send");
+    const struct json *signal = argument(script->step, "signal");
     struct error *error = &script->error;
     int status;
     if (script->report.length > MAX_REPORT_BYTES)
@@ -275,8 +275,8 @@ void tool_shell_expect_cases(struct call *call, struct process *shell)
 
 static int check_step(struct script *script, const struct json *step)
 {
-    const struct json *signal = json_get(step, "signal"), *pattern = json_get(step, "expect");
-    if (!!json_get(step, "send") + !!signal + !!pattern != 1)
+    const struct json *signal = argument(step, "signal"), *pattern = argument(step, "expect");
+    if (!!argument(step, "send") + !!signal + !!pattern != 1)
         return fail(&script->error, "give exactly one of send, expect and signal");
     if (signal)
         return argument_signal(signal, &script->error) < 0 ? -1 : 0;
@@ -288,7 +288,7 @@ static int check_step(struct script *script, const struct json *step)
 void tool_shell_batch(struct call *call, struct process *shell)
 {
     struct script *script = script_create(call, shell, SCRIPT_BATCH);
-    const struct json *steps = json_get(call->arguments, "steps");
+    const struct json *steps = argument(call->arguments, "steps");
     size_t index = 0;
     /* A mistake in a late step is found before an early one has done anything. */
     JSON_EACH (step, steps) {

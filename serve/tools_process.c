@@ -28,7 +28,7 @@ void tool_process_stats(struct call *call, struct process *process)
 
 static const struct backlog *chosen_output(const struct call *call, const struct process *process)
 {
-    const char *name = json_text(json_get(call->arguments, "stream"));
+    const char *name = json_text(argument(call->arguments, "stream"));
     if (name && strcmp(name, "stderr") == 0)
         return &process->output[STREAM_STDERR];
     if (name && strcmp(name, "stdout") == 0 && process->role != PROCESS_SHELL)
@@ -90,7 +90,7 @@ void tool_wait_for_process(struct call *call, struct process *process)
 void tool_kill_process(struct call *call, struct process *process)
 {
     struct error error;
-    const struct json *name = json_get(call->arguments, "signal");
+    const struct json *name = argument(call->arguments, "signal");
     int signal = name ? argument_signal(name, &error) : SIGTERM;
     if (signal < 0) {
         call_fail(call, "%s", error.text);

@@ -5,7 +5,7 @@
 void tool_shell_write(struct call *call, struct process *shell)
 {
     struct error error;
-    const struct json *input = json_get(call->arguments, "input");
+    const struct json *input = argument(call->arguments, "input");
     if (shell_send(shell, input->string, input->length, &error) < 0) {
         call_fail(call, "%s", error.text);
         return;
@@ -31,7 +31,7 @@ void tool_shell_read(struct call *call, struct process *shell)
 void tool_shell_signal(struct call *call, struct process *shell)
 {
     struct error error;
-    int signal = argument_signal(json_get(call->arguments, "signal"), &error);
+    int signal = argument_signal(argument(call->arguments, "signal"), &error);
     if (signal < 0 || shell_signal(shell, signal, &error) < 0) {
         call_fail(call, "%s", error.text);
         return;

@@ -57,7 +57,7 @@ call() {
 
 gives() {
     call "$1" "$2"
-    jq -e "$3" <<<"$output" >/dev/null
+    [ "$(jq "$3" <<<"$output")" = true ]
 }
 
 # Leaves '"pid": N' in $P.
@@ -141,6 +141,8 @@ LINES
     serve --timeout 300ms
     call run_command '{"command": "true", "net": "host"}'
     expect '.isError and (.error | contains("unknown argument \"net\""))'
+    call run_command '{"command": null}'
+    expect '.error | contains("is missing")'
     call run_command '{"command": "true", "args": [1]}'
     expect '.error == "args: item 0: expected a string"'
     call run_command '{"command": "echo\u0000x"}'
@@ -156,7 +158,7 @@ LINES
     serve
     call run_command '{"command": "cat >/tmp/in; echo $A", "stdin": "a\u0000b", "env": {"A": "1"}}'
     expect '.stdout == "1\n" and (.isError | not)'
-    call run_command '{"command": "cat", "args": ["/tmp/in", "$A"]}'
+    call run_command '{"command": "cat", "args": ["/tmp/in", "$A"], "wait": null}'
     expect '.stdout == "a\u0000b" and .exit_code == 1 and .isError'
     call run_command '{"command": "no such", "args": [], "wait": false}'
     expect '.status == "not_found"'

@@ -18,7 +18,7 @@ start() {
 }
 
 listed() {
-    "$SBXRUN" --list | jq -e "$1" >/dev/null
+    [ "$("$SBXRUN" --list | jq "$1")" = true ]
 }
 
 # A zombie counts as ended: its parent is not ours to hurry.
@@ -68,10 +68,10 @@ assert u.urlopen("http://127.0.0.1:8000").read() == b"hello\n"'
     listed '.[0].running_calls == 1'
     sbx --stop box
     expect '.state == "stopped"'
+    ended "$HOLDER"
     collect
     expect '.status == "cancelled"'
     listed '. == []'
-    eventually ended "$HOLDER"
 }
 
 @test "each command has its own timeout, input, output mode and environment" {
