@@ -28,11 +28,14 @@ static int64_t count_in(const struct json *entry, const char *key)
 
 static void add_row(struct buffer *table, int width, const struct json *entry)
 {
-    buffer_printf(table, "%-*s  %-12s %9.2fs %8.1fM %10" PRId64 " %8" PRId64 "\n", width,
-                  json_text(json_get(entry, "name")), json_text(json_get(entry, "state")),
-                  (double)count_in(entry, "cpu_ms") / 1000,
-                  (double)count_in(entry, "memory_bytes") / (1 << 20), count_in(entry, "processes"),
-                  count_in(entry, "calls"));
+    buffer_printf(table, "%-*s  %-12s", width, json_text(json_get(entry, "name")),
+                  json_text(json_get(entry, "state")));
+    if (json_get(entry, "calls"))
+        buffer_printf(table, " %9.2fs %8.1fM %10" PRId64 " %8" PRId64,
+                      (double)count_in(entry, "cpu_ms") / 1000,
+                      (double)count_in(entry, "memory_bytes") / (1 << 20),
+                      count_in(entry, "processes"), count_in(entry, "calls"));
+    buffer_add_char(table, '\n');
 }
 
 static void add_table(struct buffer *text, const struct json *entries)

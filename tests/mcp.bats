@@ -4,14 +4,14 @@
 
 load helpers
 
-declare -gA TO FROM PID
+declare -gA TO=() FROM=() PID=()
 META='{"io.modelcontextprotocol/protocolVersion": "2026-07-28",
     "io.modelcontextprotocol/clientCapabilities": {}}'
 
 teardown() {
     kill "${PID[@]}" 2>/dev/null || true
     "$SBXRUN" --stop team >/dev/null || true
-    wait
+    ((${#PID[@]} == 0)) || wait "${PID[@]}" || true
 }
 
 with_both_clients() {

@@ -165,8 +165,9 @@ assert u.urlopen("http://127.0.0.1:8000").read() == b"hello\n"'
 @test "of many starts under one name, exactly one succeeds" {
     for i in 1 2 3 4 5 6; do
         "$SBXRUN" --start box >"$SCRATCH/start.$i" 3>&- &
+        starters+=($!)
     done
-    wait
+    wait "${starters[@]}" || true
     output=$(cat "$SCRATCH"/start.*)
     expect -s 'map(select(.state == "running")) | length == 1'
 }
@@ -265,10 +266,12 @@ assert u.urlopen("http://127.0.0.1:8000").read() == b"hello\n"'
 @test "--max-rate refuses calls past the cap, and then recovers" {
     start box --max-rate 1
     limited() {
+        local callers=()
         for i in 1 2 3; do
             "$SBXRUN" --in box true >"$SCRATCH/call.$i" 3>&- &
+            callers+=($!)
         done
-        wait
+        wait "${callers[@]}" || true
         grep -q '"status":"rate_limited"' "$SCRATCH"/call.*
     }
     eventually limited
