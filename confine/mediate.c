@@ -128,9 +128,15 @@ static int64_t decide(const struct call *call, uint32_t action)
         return report_blocked(call, (int)(action & SECCOMP_RET_DATA & ~FILTER_REPORTED));
     if (strcmp(call->name, "connect") == 0)
         return mediate_connect(call);
+    if (strcmp(call->name, "ioctl") == 0)
+        return mediate_terminal_peer(call);
+    bool may_be_shared_memory = is_among(call->name, "openat link linkat unlink unlinkat");
+    int64_t result = may_be_shared_memory ? mediate_shared_memory(call) : CALL_PROCEEDS;
+    if (result != CALL_PROCEEDS)
+        return result;
     if (plan_observes(call->mediator->plan))
         mediate_observed(call);
-    if (action == FILTER_OBSERVED)
+    if (action == FILTER_OBSERVED || may_be_shared_memory)
         return CALL_PROCEEDS;
     if (strcmp(call->name, "socketpair") == 0)
         return mediate_socketpair(call);

@@ -30,6 +30,12 @@ int call_open(const struct call *call, int directory, const char *path, int flag
 /* A copy of one of the thread's sockets. */
 int call_borrow_socket(const struct call *call, int number, int family);
 
+/* A copy of one of the thread's descriptors. */
+int call_copy_descriptor(const struct call *call, int number);
+/* Gives the thread a copy of `fd`, as `number` unless that is -1. Returns the number, or -1 with
+ * errno. */
+int call_give_descriptor(const struct call *call, int fd, int number, bool closes_on_exec);
+
 /* The entry of the plan that lets the sandbox write to an opened file, or NULL. */
 const struct mount *call_writable_mount(const struct call *call, int fd);
 
@@ -42,3 +48,5 @@ int64_t mediate_network(const struct call *call);
 /* Only looks. */
 void mediate_observed(const struct call *call);
 int64_t mediate_socketpair(const struct call *call);
+int64_t mediate_shared_memory(const struct call *call);
+int64_t mediate_terminal_peer(const struct call *call);

@@ -32,7 +32,7 @@ struct given_address {
     socklen_t length;
 };
 
-static int give_descriptor(const struct call *call, int fd, int number, bool closes_on_exec)
+int call_give_descriptor(const struct call *call, int fd, int number, bool closes_on_exec)
 {
     struct seccomp_notif_addfd request = {.id = call->id,
                                           .flags = number < 0 ? 0 : SECCOMP_ADDFD_FLAG_SETFD,
@@ -60,12 +60,12 @@ static int replace_socket(const struct call *call, int number, int family)
     long flags = strtol(field + strlen("flags:"), NULL, 8);
     int type = starts_with(protocol, "UDP") ? SOCK_DGRAM : SOCK_STREAM;
     AUTO_CLOSE int fd = socket(family, type | SOCK_CLOEXEC | (int)(flags & O_NONBLOCK), 0);
-    if (fd < 0 || give_descriptor(call, fd, number, flags & O_CLOEXEC) < 0)
+    if (fd < 0 || call_give_descriptor(call, fd, number, flags & O_CLOEXEC) < 0)
         return -errno;
     return take_fd(&fd);
 }
 
-int call_borrow_socket(const struct call *call, int number, int family)
+int call_copy_descriptor(const struct call *call, int number)
 {
     AUTO_BUFFER struct buffer status = {0};
     if (process_read(call->thread, "status", &status) < 0)
@@ -75,9 +75,13 @@ int call_borrow_socket(const struct call *call, int number, int family)
     if (process < 0 || !call_is_pending(call))
         return -ESRCH;
     int fd = (int)syscall(SYS_pidfd_getfd, process, number, 0);
-    if (fd < 0 && (errno == EPERM || errno == ENOSYS))
-        return replace_socket(call, number, family);
     return fd < 0 ? -errno : fd;
+}
+
+int call_borrow_socket(const struct call *call, int number, int family)
+{
+    int fd = call_copy_descriptor(call, number);
+    return fd == -EPERM || fd == -ENOSYS ? replace_socket(call, number, family) : fd;
 }
 
 /* The sandbox's own sockets are in its private directories, or newer than it in a writable one. */
@@ -157,7 +161,7 @@ int64_t mediate_socketpair(const struct call *call)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | (flags & SOCK_NONBLOCK), 0, ends) < 0)
         return -errno;
     for (int i = 0; i < 2; i++) {
-        numbers[i] = give_descriptor(call, ends[i], -1, flags & SOCK_CLOEXEC);
+        numbers[i] = call_give_descriptor(call, ends[i], -1, flags & SOCK_CLOEXEC);
         close_fd(&ends[i]);
     }
     if (numbers[0] < 0 || numbers[1] < 0)

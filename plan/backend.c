@@ -69,8 +69,11 @@ static int check_landlock(struct plan *plan, struct error *error)
         return fail(error, "the landlock backend needs Landlock, which this kernel lacks (boot "
                            "Linux 5.13 or later with landlock in lsm=)");
     strlist_add(&plan->warnings,
-                "landlock backend: the host's process list and file metadata are visible; /tmp, "
-                "/dev/shm and new terminals are closed (use $TMPDIR)");
+                "landlock backend: the host's process list and file metadata are visible; /tmp "
+                "is closed (use $TMPDIR)");
+    if (plan->landlock_abi < 9)
+        strlist_add(&plan->warnings, "landlock backend: on this kernel, abstract and datagram Unix "
+                                     "sockets are closed");
     if (plan->policy.net == NET_NONE)
         strlist_add(&plan->warnings, "landlock backend: there is no loopback network");
     if (plan->tripwires.count)

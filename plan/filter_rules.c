@@ -40,6 +40,16 @@
         (index), SCMP_CMP_GT, (value), 0                                                           \
     }
 
+#define NO_SETID(index) BITS(index, S_ISUID | S_ISGID, 0)
+
+/* As narrow as sem_open() and shm_open() allow, and apart from every rule that denies. */
+#define OPENS_OBJECT(flag) BITS(2, (flag) | O_ACCMODE, (flag) | O_RDWR)
+#ifdef __x86_64__
+#define LINK_AND_UNLINK "link unlink"
+#else
+#define LINK_AND_UNLINK "link unlink linkat unlinkat"
+#endif
+
 #define X32_CALLS 0x40000000U
 #define O_TMPFILE_BIT (O_TMPFILE & ~O_DIRECTORY)
 
@@ -126,6 +136,12 @@ static const struct rule guards[] = {
     /* Landlock lets any file or device be opened for neither reading nor writing, but for ioctl. */
     {FILTER_HOST_VIEW, DENY, "open", {HAS(1, O_ACCMODE)}},
     {FILTER_HOST_VIEW, DENY, "openat", {HAS(2, O_ACCMODE)}},
+
+    /* How the C library opens a terminal's other end, and what is in /dev/shm. */
+    {FILTER_HOST_VIEW, OBSERVE, "ioctl", {IS(1, TIOCGPTPEER)}},
+    {FILTER_HOST_VIEW, OBSERVE, "openat", {OPENS_OBJECT(O_NOFOLLOW), NO_SETID(3)}},
+    {FILTER_HOST_VIEW, OBSERVE, "openat", {OPENS_OBJECT(O_EXCL), NO_SETID(3)}},
+    {FILTER_HOST_VIEW, OBSERVE, LINK_AND_UNLINK, {{0}}},
 
     /* A descriptor's owner gets signals too. */
     {FILTER_SIGNALS, ASK, "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo", {{0}}},
