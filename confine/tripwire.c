@@ -50,27 +50,42 @@ static void insert_by_name(struct snapshot **list, struct snapshot *entry)
     *list = entry;
 }
 
-static struct snapshot *take_snapshot(int parent, const char *name, int depth)
+/* Keeps in *trouble an error that says nothing about the file, and so makes a copy unreliable. */
+static void note_trouble(int *trouble)
+{
+    if (errno && errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != ELOOP &&
+        errno != EFBIG)
+        *trouble = errno;
+}
+
+static struct snapshot *take_snapshot(int parent, const char *name, int depth, int *trouble)
 {
     struct snapshot *snapshot = allocate(sizeof *snapshot);
     snapshot->name = copy_string(name);
     struct stat status;
-    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
+        note_trouble(trouble);
         return snapshot;
+    }
     snapshot->mode = status.st_mode;
     if (S_ISLNK(status.st_mode)) {
         AUTO_FREE char *target = read_link(parent, name);
+        if (!target)
+            note_trouble(trouble);
         buffer_add_string(&snapshot->contents, target ?: "");
     } else if (S_ISREG(status.st_mode)) {
         AUTO_CLOSE int fd = open_beneath(parent, name, O_RDONLY | O_NONBLOCK, 0);
-        if (fd < 0 || read_all(fd, MAX_COPY_BYTES, &snapshot->contents) < 0)
+        if (fd < 0 || read_all(fd, MAX_COPY_BYTES, &snapshot->contents) < 0) {
+            note_trouble(trouble);
             buffer_free(&snapshot->contents);
+        }
     } else if (S_ISDIR(status.st_mode) && depth > 0) {
         AUTO_CLOSEDIR DIR *directory = open_directory(parent, name);
-        for (struct dirent *entry; directory && (entry = next_entry(directory));)
+        for (struct dirent *entry; directory && (errno = 0, entry = next_entry(directory));)
             if (!ends_with(entry->d_name, ".sample"))
                 insert_by_name(&snapshot->child,
-                               take_snapshot(dirfd(directory), entry->d_name, depth - 1));
+                               take_snapshot(dirfd(directory), entry->d_name, depth - 1, trouble));
+        note_trouble(trouble);
     }
     return snapshot;
 }
@@ -134,8 +149,9 @@ static bool is_tripped(const struct tripwire *wire)
                fstatat(wire->parent, name, &now, AT_SYMLINK_NOFOLLOW) < 0 ||
                then.st_ino != now.st_ino;
     }
-    struct snapshot *now = take_snapshot(wire->parent, name, 3);
-    bool is_same = are_equal(wire->before, now);
+    int trouble = 0;
+    struct snapshot *now = take_snapshot(wire->parent, name, 3, &trouble);
+    bool is_same = !trouble && are_equal(wire->before, now);
     snapshot_free(now);
     return !is_same;
 }
@@ -151,22 +167,29 @@ static int put_back(const struct tripwire *wire)
     return place ? renameat(AT_FDCWD, place, wire->parent, name) : -1;
 }
 
-struct tripwire *tripwires_set(const struct strlist *paths)
+int tripwires_set(struct tripwire **tripwires, const struct strlist *paths, struct error *error)
 {
-    struct tripwire *first = NULL, **last = &first;
+    struct tripwire **last = tripwires;
+    int trouble = 0;
     STRLIST_EACH (path, paths) {
         AUTO_FREE char *directory = path_parent(path);
         int parent = open_no_symlinks(AT_FDCWD, directory, O_PATH | O_DIRECTORY, 0);
-        if (parent < 0)
+        if (parent < 0) {
+            note_trouble(&trouble);
             continue;
+        }
         const char *name = path_name(path);
         int moved = strcmp(name, ".git") ? -1 : open_beneath(parent, name, O_PATH | O_DIRECTORY, 0);
+        if (moved < 0 && strcmp(name, ".git") == 0)
+            note_trouble(&trouble);
         *last = allocate(sizeof **last);
-        **last = (struct tripwire){copy_string(path), parent, moved,
-                                   moved < 0 ? take_snapshot(parent, name, 3) : NULL, NULL};
+        **last =
+            (struct tripwire){copy_string(path), parent, moved,
+                              moved < 0 ? take_snapshot(parent, name, 3, &trouble) : NULL, NULL};
         last = &(*last)->next;
     }
-    return first;
+    errno = trouble;
+    return trouble ? fail_errno(error, "cannot take a copy of git's hooks and config") : 0;
 }
 
 /* Without mounts, a directory above the wire can be moved away and another put in its place. */

@@ -10,6 +10,6 @@
 struct tripwire;
 
 /* Remembers the paths as they are now. */
-struct tripwire *tripwires_set(const struct strlist *paths);
+int tripwires_set(struct tripwire **tripwires, const struct strlist *paths, struct error *error);
 /* Adds a warning for each one that it had to put back. Nothing of the command may be running. */
 void tripwires_check(const struct tripwire *tripwires, struct strlist *warnings);

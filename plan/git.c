@@ -52,17 +52,26 @@ static void protect_repository(struct checkout *checkout, const char *git)
     }
 }
 
-static bool has_entry(const char *directory, const char *name)
+static bool exists(struct plan *plan, const char *path, struct stat *status)
+{
+    if (lstat(path, status) == 0)
+        return true;
+    plan_doubt(plan, path);
+    return false;
+}
+
+static bool has_entry(struct plan *plan, const char *directory, const char *name)
 {
     AUTO_FREE char *path = path_join(directory, name);
     struct stat status;
-    return lstat(path, &status) == 0;
+    return exists(plan, path, &status);
 }
 
 /* Not by HEAD alone, which one run could take away and the next put back. */
-static bool is_repository(const char *path)
+static bool is_repository(struct plan *plan, const char *path)
 {
-    return has_entry(path, "HEAD") || has_entry(path, "config") || has_entry(path, "commondir");
+    return has_entry(plan, path, "HEAD") || has_entry(plan, path, "config") ||
+           has_entry(plan, path, "commondir");
 }
 
 /* Looks on beneath a repository, since a command can make any directory look like one. One that a
@@ -76,16 +85,20 @@ static void protect_nested(struct checkout *checkout, const char *path)
         protect(checkout, parent, path_name(path));
         return;
     }
+    if (!directory)
+        plan_doubt(checkout->plan, path);
     for (struct dirent *entry; directory && (entry = next_entry(directory));) {
         AUTO_FREE char *child = path_join(path, entry->d_name);
         struct stat status;
-        if (entry->d_type == DT_REG || lstat(child, &status) < 0 || !S_ISDIR(status.st_mode))
+        if (entry->d_type == DT_REG || !exists(checkout->plan, child, &status) ||
+            !S_ISDIR(status.st_mode))
             continue;
-        if (is_among(entry->d_name, gits_own) && !has_entry(child, "config") && is_repository(path))
+        if (is_among(entry->d_name, gits_own) && !has_entry(checkout->plan, child, "config") &&
+            is_repository(checkout->plan, path))
             continue;
         if (checkout->directories_left-- <= 0)
             return;
-        if (is_repository(child))
+        if (is_repository(checkout->plan, child))
             protect_repository(checkout, child);
         protect_nested(checkout, child);
     }
@@ -104,7 +117,7 @@ static void name_missing_grant(struct plan *plan, const char *checkout, const ch
     AUTO_FREE char *git = path_normalize(joined);
     const struct mount *outer = plan_mount_at(plan, git);
     char *worktrees = strstr(git, "/worktrees/");
-    if ((outer && outer->kind == MOUNT_BIND && outer->writable) || !is_repository(git))
+    if ((outer && outer->kind == MOUNT_BIND && outer->writable) || !is_repository(plan, git))
         return;
     if (worktrees)
         *worktrees = '\0';
@@ -121,12 +134,12 @@ static void protect_grant(struct plan *plan, const struct mount grant)
     AUTO_FREE char *git = path_join(grant.source, ".git");
     struct stat status;
     if (ends_with(grant.source, ".git") || strstr(grant.source, ".git/modules/")) {
-        if (is_repository(grant.source))
+        if (is_repository(plan, grant.source))
             protect_repository(&checkout, grant.source);
     }
-    if (lstat(git, &status) == 0) {
+    if (exists(plan, git, &status)) {
         /* With .git spoilt, git would take the checkout itself for a repository if it had this. */
-        if (!has_entry(grant.source, "HEAD"))
+        if (!has_entry(plan, grant.source, "HEAD"))
             protect(&checkout, grant.source, "HEAD");
         if (!S_ISDIR(status.st_mode) || !plan_has_namespaces(plan))
             protect(&checkout, grant.source, ".git");

@@ -19,6 +19,9 @@ int resolve_path(const struct plan *plan, const char *path, struct resolved *res
                  struct error *error);
 /* Follows any symlink: for where that only hides more, or the outcome is checked. */
 int resolve_any_path(const char *path, struct resolved *resolved);
+/* For a failed look at a path that may need guarding. Unless errno says that a command could not
+ * reach it either, the plan is refused: a guard must not be lost to a passing error. */
+void plan_doubt(struct plan *plan, const char *path);
 void resolved_free(struct resolved *resolved);
 
 /* mount_list.c. A returned pointer is good until the next entry is added. */

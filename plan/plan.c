@@ -73,7 +73,7 @@ static int plan_files(struct plan *plan, struct error *error)
     plan_hidden_secrets(plan);
     plan_mount_points(plan);
     mounts_settle(plan);
-    return 0;
+    return plan->doubt.code ? fail(error, "%s", plan->doubt.text) : 0;
 }
 
 struct plan *plan_create_for(const struct policy *policy, struct approach approach,

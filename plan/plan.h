@@ -62,6 +62,7 @@ struct plan {
     struct filter filter;
     struct access access; /* the hosts that it may reach */
     struct strlist warnings;
+    struct error doubt; /* see plan_doubt() */
 
     unsigned references;
 };

@@ -19,6 +19,13 @@ void resolved_free(struct resolved *resolved)
     strlist_free(&resolved->links);
 }
 
+void plan_doubt(struct plan *plan, const char *path)
+{
+    if (errno && errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != ELOOP &&
+        errno != ENAMETOOLONG)
+        fail_errno(&plan->doubt, "cannot tell whether %s needs guarding", path);
+}
+
 /* Returns 1 when `*path` has no symlink left, and 0 when it has replaced the first one. */
 static int follow_first_link(char **path, struct resolved *resolved)
 {

@@ -263,6 +263,8 @@ static void hide_if_there(struct plan *plan, const char *path)
         mounts_restrict(plan, ORIGIN_GUARD, &secret, true);
     else if (errno == EACCES)
         hide_closed_directory(plan, path, &secret.links);
+    else
+        plan_doubt(plan, path);
 }
 
 /* Whether some grant shows `path` or a part of it. Toolchains are picked with care already. */
@@ -285,12 +287,14 @@ static bool is_exposed(const struct plan *plan, const char *path, bool or_a_part
 static void hide_root_only(struct plan *plan, const char *path, int depth)
 {
     AUTO_CLOSEDIR DIR *directory = open_directory(AT_FDCWD, path);
-    for (struct dirent *entry; directory && (entry = next_entry(directory));) {
+    for (struct dirent *entry; directory && (errno = 0, entry = next_entry(directory));) {
         struct resolved file = {0};
         if (entry->d_type == DT_LNK ||
             strspn(entry->d_name, "0123456789") == strlen(entry->d_name) ||
-            fstatat(dirfd(directory), entry->d_name, &file.status, AT_SYMLINK_NOFOLLOW) < 0)
+            fstatat(dirfd(directory), entry->d_name, &file.status, AT_SYMLINK_NOFOLLOW) < 0) {
+            plan_doubt(plan, path);
             continue;
+        }
         AUTO_FREE char *child = file.path = path_join(path, entry->d_name);
         const struct mount *outer =
             file.status.st_mode & S_IROTH ? NULL : plan_mount_at(plan, child);
@@ -301,6 +305,7 @@ static void hide_root_only(struct plan *plan, const char *path, int depth)
         else if (S_ISDIR(file.status.st_mode) && depth > 1)
             hide_root_only(plan, child, depth - 1);
     }
+    plan_doubt(plan, path); /* unless the listing simply came to its end */
 }
 
 static void hide_own_directory(struct plan *plan, const char *path)

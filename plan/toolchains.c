@@ -87,7 +87,7 @@ static void grant_rustup(struct plan *plan)
     const char *given = strlist_get(&plan->environment, "RUSTUP_HOME");
     AUTO_FREE char *usual = plan->home ? path_join(plan->home, ".rustup") : NULL;
     if (given ? given[0] == '/' : usual != NULL)
-        grant_parts(plan, given ?: usual, "toolchains settings.toml");
+        grant_parts(plan, given ?: usual, "toolchains settings.toml update-hashes");
 }
 
 static void grant_installation(struct plan *plan, const char *prefix)

@@ -168,7 +168,8 @@ static int restrict_programs(struct init *init)
 static int prepare_guards(struct init *init)
 {
     struct interior *interior = init->interior;
-    interior->tripwires = tripwires_set(&init->plan->tripwires);
+    if (tripwires_set(&interior->tripwires, &init->plan->tripwires, &init->error) < 0)
+        return -1;
     if (init->plan->approach.backend == BACKEND_NONE || init->plan->landlock_abi == 0)
         return 0;
     struct landlock_request request = {init->plan, interior->scratch.path, &init->allowed_programs,
