@@ -83,8 +83,8 @@ void filter_ask_about(struct filter *filter, const char *calls)
     struct buffer code = {0};
     for (int number = 0; number < (int)COUNT_OF(syscall_names); number++) {
         struct seccomp_data call = {.nr = number, .arch = STOCK_ARCHITECTURE};
-        if (!is_among(syscall_names[number], calls) ||
-            filter_run(filter, &call) != SECCOMP_RET_ALLOW)
+        uint32_t action = is_among(syscall_names[number], calls) ? filter_run(filter, &call) : 0;
+        if (action != SECCOMP_RET_ALLOW && action != FILTER_OBSERVED)
             continue;
         const struct sock_filter check[] = {
             BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # --apply: what it brings in, what it refuses and what it holds back.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2153,SC2154
 
 load helpers
 load workspace

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # --dry-run, --cow, --changes, --diff and --discard.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2153,SC2154
 
 load helpers
 load workspace
@@ -88,6 +88,10 @@ load workspace
     sbx --changes "$LAYER" a z
     listed changes "deleted a" "deleted a/b" "deleted a/b/empty" "deleted a/b/file" \
         "added z" "added z/b" "added z/b/empty" "added z/b/file"
+    sbx --dry-run --explain git mv src lib
+    expect .success
+    sbx --dry-run --deny-syscall rename --deny-syscall renameat --deny-syscall renameat2 git mv src lib
+    expect '(.success | not) and .denials[0].kind == "syscall"'
 }
 
 @test "renaming a directory does not get round a read-only path in it" {
