@@ -29,8 +29,9 @@ lint-python:
 	@$(PYTHON) -m flake8
 	@$(PYTHON) -m mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy $(LINT_TYPED)
 
+# Which other manuals this machine has is no fault of these.
 lint-man:
-	@for page in $(wildcard man/*.[1-8]); do mandoc -Tlint -Wstyle $$page || exit; done
+	@! mandoc -Tlint man/*.[1-8] 2>&1 | grep -vE 'referenced manual not found|outdated mandoc.db'
 
 format:
 	clang-format -i $(LINT_C)

@@ -142,7 +142,6 @@ cgroup_directories() {
     expect .success
 }
 
-# bats test_tags=vm
 @test "--cpus holds the tree to that share, and the command cannot widen it" {
     for BACKEND in $(backends); do
         limited --cpus 1 sh -c 'taskset -p ffff $$ >&2; ./consume fork:3 cpu:300'
@@ -150,6 +149,7 @@ cgroup_directories() {
     done
 }
 
+# bats test_tags=vm
 @test "a fraction of a CPU is enforced, or refused with the fix" {
     limited --cpus 0.25 ./consume cpu:300
     expect '(.success and .duration_ms >= 800) or (.exit_code == 125 and (.error | contains("cgroup")))'
