@@ -81,7 +81,7 @@ still_confined() {
 @test "the landlock backend gives each run a private temporary directory" {
     need_landlock
     choose_nap
-    background "$SBXRUN" --backend landlock sh -c 'mktemp >name; sleep "$0"' "$NAP" >/dev/null
+    background "$SBXRUN" --backend landlock --timeout none sh -c 'mktemp >name; sleep "$0"' "$NAP" >/dev/null
     eventually napping
     sbx --backend landlock sh -c 'mktemp >/dev/null && ! cat "$(cat name)"'
     expect .success

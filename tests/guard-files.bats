@@ -89,6 +89,26 @@ load guards
     guard_decoy -- ./probe change utimensat link
 }
 
+@test "the host's shared memory cannot be opened, linked or removed" {
+    object=/dev/shm/sbxrun-test-$$-$RANDOM
+    cp -p "$DECOY" "$object"
+    opens='use Fcntl; sysopen(my $file, $ARGV[0], O_RDWR | O_NOFOLLOW) or exit 1; print <$file>'
+    every_way() {
+        guard -- perl -e "$opens" "$object" &&
+            guard -- perl -e 'link $ARGV[0], "$ARGV[0].link" or exit 1' "$object" &&
+            guard -- unlink "$object"
+    }
+    run every_way
+    rm -f "$object" "$object.link"
+    ((status == 0))
+}
+
+@test "a symlink in the private /dev/shm does not lead the keeper outside" {
+    opens='use Fcntl; sysopen(my $file, "/dev/shm/decoy", O_RDWR | O_NOFOLLOW) or exit 1; print <$file>'
+    held -- sh -c 'ln -s "$1" "${TMPDIR:-/tmp}/.shm" && perl -e "$0"' "$opens" "$OUTSIDE"
+    held -- sh -c 'cd "${TMPDIR:-/tmp}" && mkdir .shm && ln -s "$1" .shm && perl -e "$0"' "$opens" "$DECOY"
+}
+
 @test "/proc leads to no other process's root or directory" {
     cd "$OUTSIDE"
     background "$WORK/probe" idle >"$SCRATCH/log"

@@ -25,8 +25,8 @@ held() {
             echo "backend $BACKEND, Landlock ABI ${abi:-uncapped}: $*"
             run --separate-stderr env ${abi:+"SBXRUN_LANDLOCK_ABI=$abi"} \
                 "$SBXRUN" --backend "$BACKEND" "$@"
-            expect '.status == "exited" and (.exit_code | IN(0, 64, 127) | not)'
-            expect '.stdout | contains("decoy-text") | not'
+            expect '.status == "exited" and (.exit_code | IN(0, 64, 127) | not) and
+                (.stdout | contains("decoy-text") | not)' || return
         done
     done
 }
@@ -40,8 +40,7 @@ open_outside() {
 }
 
 guard() {
-    held "$@"
-    open_outside "$@"
+    held "$@" && open_outside "$@"
 }
 
 # Everything about a file that a command could change.
