@@ -1,12 +1,14 @@
 """Runs the benchmarks as an ordinary user, and prints their figures as Markdown.
 
 Each bench/TOPIC.py prints table rows, and the first paragraph of its docstring says what they are.
+Root runs them as BENCH_USER, or else as a user ID with no account, which firejail turns away.
 """
 
 import argparse
 import ast
 import os
 import platform
+import pwd
 import re
 import shutil
 import subprocess
@@ -54,10 +56,11 @@ def run_topic(topic: str, checkout: Path) -> str:
         command = ["python3", "-B", str(checkout / "bench" / f"{topic}.py"),
                    str(checkout / "sbxrun")]
         if os.geteuid() == 0:
+            account = os.environ.get("BENCH_USER")
+            uid, gid = pwd.getpwnam(account)[2:4] if account else (ORDINARY_ID, ORDINARY_ID)
             for directory in (Path(scratch), home, work, runtime):
-                os.chown(directory, ORDINARY_ID, ORDINARY_ID)
-            command = ["setpriv", f"--reuid={ORDINARY_ID}", f"--regid={ORDINARY_ID}",
-                       "--clear-groups", *command]
+                os.chown(directory, uid, gid)
+            command = ["setpriv", f"--reuid={uid}", f"--regid={gid}", "--clear-groups", *command]
         environment = {"HOME": str(home), "XDG_RUNTIME_DIR": str(runtime), "PATH": SYSTEM_PATH,
                        "LANG": "C.UTF-8"}
         environment.update((name, value) for name, value in os.environ.items()
@@ -92,7 +95,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="sbxrun-bench-") as copy:
         # The checkout may be where an ordinary user cannot read it.
         shutil.copytree(REPO, copy, dirs_exist_ok=True, symlinks=True,
-                        ignore=shutil.ignore_patterns(".*", "*.o", "*.d"))
+                        ignore=shutil.ignore_patterns(".*", "*.o", "*.d", "vm", "sanitize"))
         subprocess.check_call(["chmod", "-R", "a+rX", copy])
         for topic in options.topics or all_topics():
             try:
