@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # --explain. Denied hosts are in network.bats.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 
 load helpers
 
