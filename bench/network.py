@@ -61,7 +61,7 @@ def measure_rates(allowed: List[str], port: int) -> None:
         "by a client that ignores the proxy": inside,
     }
     rounds = [[rate(command) for command in ways.values()] for _ in range(ROUNDS)]
-    direct, *others = map(statistics.median, zip(*rounds))
+    direct, *others = [statistics.median(map(float, way)) for way in zip(*rounds)]
     for way, speed in zip(list(ways)[1:], others):
         row(f"1 GiB download {way}", f"{speed:.2f} GiB/s, {speed / direct:.2f} of the direct rate",
             "at least 0.6")
