@@ -45,7 +45,7 @@ struct job {
     enum run_status reason; /* why it is ending, if it is */
     uint64_t reason_us;     /* since when */
 
-    bool has_failed, has_ending;
+    bool may_have_started, has_failed, has_ending;
     struct failure failure;
     struct ending ending;
     struct result result;
@@ -94,7 +94,7 @@ static void describe_end(struct job *job)
         result_fail(result, STATUS_CANCELLED, "cancelled by %s", signal_name(result->signal).text);
     } else if (job->has_ending) {
         verdict_describe(result, &job->ending, &job->limits);
-    } else if (job->pid) {
+    } else if (job->pid || job->may_have_started) {
         result->signal = SIGKILL;
         result_fail(result, STATUS_SIGNALED,
                     "killed by SIGKILL, together with its sandbox or keeper");
@@ -251,6 +251,8 @@ static void on_channel(void *owner, short events)
         job->keeper = message.sender;
         if (job->observer->started)
             job->observer->started(job->owner);
+    } else if (message.type == MSG_STARTING) {
+        job->may_have_started = true;
     } else if (message.type == MSG_DENIAL) {
         take_denial(job, &message);
     } else if (message.type == MSG_WARNING) {

@@ -170,6 +170,8 @@ static void start(struct keeper *keeper, struct message *message)
         keeper->request.fds[i] = take_fd(&message->fds[i]);
     keeper->oom_kills_before = cgroup_oom_kills(&keeper->interior->cgroup);
     keeper->refused_forks_before = cgroup_refused_forks(&keeper->interior->cgroup);
+    if (keeper->interior->is_live)
+        tell(keeper, MSG_STARTING, NULL, 0, -1);
     if (!message_body(message, &keeper->start, sizeof keeper->start) ||
         (keeper->start.tty && open_terminal(keeper, &error) < 0) ||
         start_step(keeper, keeper->start.has_build, &error) < 0)

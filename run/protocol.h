@@ -23,6 +23,7 @@ enum message_type {
     MSG_SIGNAL, /* struct signal_request */
     /* channel, from the keeper */
     MSG_TERMINAL, /* the PTY's master */
+    MSG_STARTING, /* from a keeper that the command could kill before it says more */
     MSG_STARTED,  /* pid_t */
     MSG_DENIAL,   /* a byte of enum denial_kind, then what and the hint, each ending in NUL */
     MSG_WARNING,  /* text */

@@ -205,3 +205,16 @@ run.wait()' "$SBXRUN" --backend "$backend" sh -c 'touch ready; while [ -e ready 
     collect ../result
     expect '.status == "exited" and .exit_code == 3 and .signal == null'
 }
+
+@test "a command that kills its keeper at once is not said never to have run" {
+    need_namespaces
+    "$SBXRUN" --start keeper >/dev/null
+    local statuses=''
+    for _ in {1..10}; do
+        # shellcheck disable=SC2016
+        sbx --in keeper sh -c 'kill -KILL $PPID; sleep 5'
+        statuses+="$(field .status) "
+    done
+    "$SBXRUN" --stop keeper
+    [[ $statuses =~ ^(signaled\ ){10}$ ]]
+}
