@@ -221,9 +221,14 @@ int console_run(const struct invocation *invocation, struct loop *loop, struct j
     while (status == 0 && console.job)
         status = loop_step(loop);
     if (status < 0) {
-        /* Leaving closes the keeper's channel, which ends the command. */
+        /* If the loop stays broken, leaving closes the keeper's channel, which ends the command. */
+        int cause = errno;
+        if (console.job)
+            job_cancel(console.job, SIGKILL);
+        while (console.job && loop_step(loop) == 0)
+            ;
         result_fail(&console.result, STATUS_SETUP_FAILED, "cannot supervise the command: %s",
-                    strerror(errno));
+                    strerror(cause));
         console.is_abandoned = true;
     } else if (hooks && hooks->amend) {
         hooks->amend(hooks->context, &console.result);

@@ -22,8 +22,8 @@ void resolved_free(struct resolved *resolved)
 void plan_doubt(struct plan *plan, const char *path)
 {
     if (errno && errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != ELOOP &&
-        errno != ENAMETOOLONG)
-        fail_errno(&plan->doubt, "cannot tell whether %s needs guarding", path);
+        errno != ENAMETOOLONG && errno != ENOTCONN && errno != ESTALE)
+        fail_errno(&plan->doubt, "cannot look at %s", path);
 }
 
 /* Returns 1 when `*path` has no symlink left, and 0 when it has replaced the first one. */

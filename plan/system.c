@@ -57,8 +57,10 @@ bool is_too_broad(const struct plan *plan, const char *directory)
 static void grant_entry(struct plan *plan, const char *source, const char *dest, bool writable)
 {
     struct resolved entry = {.path = (char *)source};
-    if (lstat(source, &entry.status) < 0)
+    if (lstat(source, &entry.status) < 0) {
+        plan_doubt(plan, source);
         return;
+    }
     AUTO_FREE char *target = S_ISLNK(entry.status.st_mode) ? read_link(AT_FDCWD, source) : NULL;
     if (target)
         mounts_add(plan, MOUNT_LINK, ORIGIN_SYSTEM, target, dest);

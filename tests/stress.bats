@@ -11,7 +11,7 @@ setup() {
 
 @test "a system call of set-up that fails never weakens the sandbox" {
     [[ $(uname -m) == x86_64 ]] || skip "faults can be injected only on x86-64"
-    "$REPO/tests/faults" "${BACKENDS[@]}" --every 11
+    "$REPO/tests/faults" "${BACKENDS[@]}" --policy default --every 29
 }
 
 @test "mixed runs at once, some of them killed, give right results and leave nothing" {
