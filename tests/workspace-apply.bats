@@ -176,29 +176,28 @@ conflicts() {
 
 nest() {
     echo "python3 -c \"import os
-for _ in range($1): os.mkdir('deep'); os.chdir('deep')
+for _ in range($1): os.mkdir('$2'); os.chdir('$2')
 open('file', 'w').write('bottom')\""
 }
 
 @test "a tree deeper than PATH_MAX and the limit on descriptors is applied and deleted" {
-    cow "$(nest 850)"
+    cow "$(nest 850 deep)"
     ulimit -n 100
     "$SBXRUN" --diff "$LAYER" | grep -x +bottom
     applies
     [[ $(find . -name file -execdir cat {} +) == bottom ]]
-    cow 'rm -r deep'
+    cow --timeout none 'rm -r deep'
     applies
     [[ -z $(ls -A) ]]
 }
 
-# bats test_tags=once
-@test "a tree past the stated depth is refused, and can be removed" {
-    cow "touch a; $(nest 4100)"
-    expect '.changes_truncated and any(.warnings[]; contains("4096 levels"))'
+@test "a tree past the stated limits is refused, and can be removed" {
+    cow "touch a; $(nest 130 "$(printf %0255d 0)")"
+    expect '.changes_truncated and any(.warnings[]; contains("32768 bytes"))'
     sbx --apply "$LAYER"
-    expect '.status == "failed" and (.error | contains("4096 levels"))'
+    expect '.status == "failed" and (.error | contains("32768 bytes"))'
     [[ -z $(ls -A) ]]
-    cow 'rm -r deep'
+    cow 'rm -r 0*'
     applies
     listed applied "added a"
 }
