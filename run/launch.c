@@ -54,7 +54,6 @@ void sandbox_destroy(struct sandbox *sandbox)
     workspace_close(interior->workspace);
     plan_release(interior->plan);
     venue_free(&sandbox->venue);
-    pidlist_free(&sandbox->frozen);
     free(sandbox->jobs);
     free(sandbox);
 }

@@ -6,11 +6,6 @@
 #include "run/job_private.h"
 #include "run/measure.h"
 
-#include <string.h>
-
-#define REFREEZE_MS 100
-#define MAX_FREEZE_ROUNDS 1000
-
 static int request_keeper(struct sandbox *sandbox, struct error *error)
 {
     int ends[2];
@@ -32,7 +27,7 @@ static void prepare_spare(struct sandbox *sandbox)
 
 int sandbox_take_keeper(struct sandbox *sandbox, struct error *error)
 {
-    if (sandbox->is_frozen)
+    if (sandbox->freezer.is_frozen)
         return fail(error, "the sandbox is paused (resume it first)");
     /* A command may have killed the spare. */
     struct pollfd spare = {.fd = sandbox->keeper};
@@ -67,6 +62,7 @@ struct sandbox *sandbox_open(struct loop *loop, const struct policy *policy,
     }
     sandbox->observer = observer;
     sandbox->owner = owner;
+    sandbox->freezer = (struct freezer){.loop = loop, .init = sandbox->init};
     watch_start(&sandbox->init_exit, loop, sandbox->init_exit.fd, POLLIN, on_init_exit, sandbox);
     prepare_spare(sandbox);
     return sandbox;
@@ -110,56 +106,11 @@ struct usage sandbox_usage(const struct sandbox *sandbox)
                           usage.processes > helpers ? usage.processes - helpers : 0};
 }
 
-/* Returns whether any was still running. Keepers run on, and so does init, which must be able to
- * end the sandbox if its holder is killed; that rules the cgroup freezer out. */
-static bool stop_commands(struct sandbox *sandbox)
-{
-    AUTO_PIDLIST struct pidlist keepers = {0}, commands = {0};
-    process_children(sandbox->init, &keepers);
-    for (size_t i = 0; i < keepers.count; i++)
-        process_descendants(keepers.items[i], &commands);
-    bool was_running = false;
-    for (size_t i = 0; i < commands.count; i++) {
-        pid_t pid = commands.items[i];
-        struct process_state state;
-        if (process_state(pid, &state) < 0 || strchr("TtX", state.state) ||
-            (state.state == 'Z' && state.threads < 2) || kill(pid, SIGSTOP) < 0)
-            continue;
-        was_running = was_running || strchr("RS", state.state);
-        if (!pidlist_has(&sandbox->frozen, pid))
-            pidlist_add(&sandbox->frozen, pid);
-    }
-    return was_running;
-}
-
-/* A timer set beforehand can send SIGCONT, so the sandbox is stopped again and again. */
-static void freeze(void *owner)
-{
-    struct sandbox *sandbox = owner;
-    for (int round = 0; round < MAX_FREEZE_ROUNDS && stop_commands(sandbox); round++)
-        (void)poll(NULL, 0, 1);
-    timer_start(&sandbox->timer, sandbox->loop, REFREEZE_MS, freeze, sandbox);
-}
-
-/* Children first, so that no shell sees its job stopped. */
-static void thaw(struct sandbox *sandbox)
-{
-    timer_stop(&sandbox->timer);
-    for (size_t i = sandbox->frozen.count; i-- > 0;)
-        if (process_descends_from(sandbox->frozen.items[i], sandbox->init))
-            (void)kill(sandbox->frozen.items[i], SIGCONT);
-    pidlist_free(&sandbox->frozen);
-}
-
 int sandbox_freeze(struct sandbox *sandbox, bool frozen, struct error *error)
 {
     if (!sandbox->init_exit.events)
         return fail(error, "the sandbox has ended");
-    sandbox->is_frozen = frozen;
-    if (frozen)
-        freeze(sandbox);
-    else
-        thaw(sandbox);
+    freezer_set(&sandbox->freezer, frozen);
     for (size_t i = 0; i < sandbox->job_count; i++)
         job_hold_deadline(sandbox->jobs[i], frozen);
     return 0;
@@ -171,5 +122,6 @@ void sandbox_close(struct sandbox *sandbox)
         job_set_epilogue(sandbox->jobs[i], NULL, NULL);
         job_cancel(sandbox->jobs[i], SIGKILL);
     }
+    freezer_close(&sandbox->freezer);
     sandbox_destroy(sandbox);
 }

@@ -3,6 +3,7 @@
 
 #include "base/process.h"
 #include "net/gateway.h"
+#include "run/freezer.h"
 #include "run/interior.h"
 #include "run/sandbox.h"
 
@@ -29,9 +30,7 @@ struct sandbox {
     size_t job_count;
     const struct sandbox_observer *observer;
     void *owner;
-
-    bool is_frozen;
-    struct pidlist frozen;
+    struct freezer freezer;
 };
 
 /* launch.c. Starts init, falling back as far as the policy lets it. The caller then watches
