@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -153,6 +154,9 @@ int mode_transition(const struct invocation *invocation)
     AUTO_CLOSE int holder = request == CONTROL_STOP ? open_holder(socket) : -1;
     if (socket < 0 || ask(socket, request, &error) < 0)
         return report_failure(invocation, STATUS_SETUP_FAILED, error.text);
+    /* A holder that a signal has stopped would never answer. */
+    if (holder >= 0)
+        (void)syscall(SYS_pidfd_send_signal, holder, SIGCONT, NULL, 0);
     int status = report_answer(invocation, socket);
     /* The answer is the holder's last act, and "stopped" should be true of the holder too. */
     if (status == 0 && holder >= 0)

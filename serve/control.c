@@ -44,6 +44,20 @@ static int open_named(struct error *error)
     return named < 0 ? fail_errno(error, "cannot open %s/named", runtime) : named;
 }
 
+/* MCP clients start their servers without XDG_RUNTIME_DIR, and so do cron and sudo. Those must
+ * still find what was started from a login. Returns -1 where there is no such second place. */
+static int open_named_of_login(void)
+{
+    struct stat status;
+    AUTO_FREE char *path = format_string("/run/user/%u/sbxrun", (unsigned)geteuid());
+    AUTO_CLOSE int parent =
+        getenv("XDG_RUNTIME_DIR") ? -1 : open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (parent < 0 || fstat(parent, &status) < 0 || status.st_uid != geteuid() ||
+        (status.st_mode & 077))
+        return -1;
+    return openat(parent, "named", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
 /* Through the directory's descriptor, because its path may be too long for an address. */
 static struct sockaddr_un address_of(int directory, const char *name)
 {
@@ -111,14 +125,22 @@ void control_unlist(struct listing *listing)
     close_fd(&listing->directory);
 }
 
-int control_connect(const char *name, struct error *error)
+static int dial_living(int directory, const char *name)
 {
-    AUTO_CLOSE int directory = open_named(error);
-    if (directory < 0)
-        return -1;
     int fd = dial(directory, name, 0);
     if (fd < 0 && errno == ECONNREFUSED && lock_and_clear_dead(directory, name) == 0)
         fd = dial(directory, name, 0);
+    return fd;
+}
+
+int control_connect(const char *name, struct error *error)
+{
+    AUTO_CLOSE int directory = open_named(error), of_login = open_named_of_login();
+    if (directory < 0)
+        return -1;
+    int fd = dial_living(directory, name);
+    if (fd < 0 && errno == ENOENT && of_login >= 0)
+        fd = dial_living(of_login, name);
     if (fd >= 0)
         return fd;
     if (errno != ENOENT)
@@ -153,17 +175,23 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-int control_names(struct strlist *names, struct error *error)
+static int add_names(struct strlist *names, int named, struct error *error)
 {
-    AUTO_CLOSE int named = open_named(error);
-    if (named < 0)
-        return -1;
     AUTO_CLOSEDIR DIR *directory = open_directory(named, ".");
     if (!directory)
         return fail_errno(error, "cannot list the sandboxes");
     for (struct dirent *entry; (entry = next_entry(directory));)
         if (control_check_name(entry->d_name, error) == 0)
-            strlist_add(names, entry->d_name);
+            strlist_add_once(names, entry->d_name);
+    return 0;
+}
+
+int control_names(struct strlist *names, struct error *error)
+{
+    AUTO_CLOSE int named = open_named(error), of_login = open_named_of_login();
+    if (named < 0 || add_names(names, named, error) < 0 ||
+        (of_login >= 0 && add_names(names, of_login, error) < 0))
+        return -1;
     if (names->count)
         qsort(names->items, names->count, sizeof *names->items, compare_names);
     return 0;

@@ -32,7 +32,11 @@ int gatekeeper_check(const struct gatekeeper *gatekeeper, int socket, struct err
         return fail_errno(error, "cannot tell who is calling");
     if (peer.uid != geteuid())
         return fail(error, "the sandbox belongs to user %u (call it as that user)", geteuid());
-    if ((gatekeeper->depth && depth_of(peer.pid) > gatekeeper->depth) ||
+    /* It may have left its socket to a child, which could be anywhere. */
+    int depth = depth_of(peer.pid);
+    if (gatekeeper->depth && peer.pid && !depth)
+        return fail(error, "cannot tell who is calling: the process that connected has ended");
+    if ((gatekeeper->depth && depth > gatekeeper->depth) ||
         (gatekeeper->checks_lineage && process_descends_from(peer.pid, getpid())))
         return fail(error, "a named sandbox cannot be used from inside a sandbox (call it from "
                            "where it was started)");

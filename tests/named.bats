@@ -131,6 +131,52 @@ assert u.urlopen("http://127.0.0.1:8000").read() == b"hello\n"'
     expect .success
 }
 
+@test "a command cannot wake itself from a pause" {
+    ! grep -qs '[23]' /proc/sys/kernel/yama/ptrace_scope || skip "Yama forbids ptrace"
+    use_fixture insomniac
+    start box
+    background './insomniac >ticks' --timeout none
+    eventually test -s ticks
+    sbx --pause box
+    before=$(wc -c <ticks)
+    sleep 0.5
+    [ "$(wc -c <ticks)" = "$before" ]
+    sbx --resume box
+    eventually eval '(($(wc -c <ticks) > before))'
+}
+
+@test "a paused command still ends with its client, and a paused sandbox with its holder" {
+    start box
+    for victim in CLIENT HOLDER; do
+        rm -f started
+        background 'exec flock lock sleep 600' --timeout none
+        eventually eval '! flock -n lock true'
+        sbx --pause box
+        kill -KILL "${!victim}"
+        eventually flock -n lock true
+        collect
+        [[ $victim == HOLDER ]] || eventually listed '.[0].processes == 0'
+        sbx --resume box
+    done
+}
+
+@test "--stop ends a sandbox whose holder has been stopped by a signal" {
+    start box
+    kill -STOP "$HOLDER"
+    timeout 60 "$SBXRUN" --stop box || { kill -CONT "$HOLDER" && false; }
+    ended "$HOLDER"
+}
+
+@test "a caller without XDG_RUNTIME_DIR finds a sandbox that was started from a login" {
+    unshare -Urm mount -t tmpfs none /run || skip "no user namespaces"
+    start box
+    # In the namespace, the decoy /run/user/0 is this test's runtime directory.
+    output=$(unshare -Urm sh -c 'mount -t tmpfs none /run && mkdir -p /run/user/0 &&
+        mount --bind "$XDG_RUNTIME_DIR" /run/user/0 && exec 5<"$0" && mount -t tmpfs none /tmp &&
+        unset XDG_RUNTIME_DIR && /dev/fd/5 --list && /dev/fd/5 --in box echo found' "$SBXRUN" | jq -s)
+    expect '.[0][0].name == "box" and .[1].stdout == "found\n"'
+}
+
 @test "a wrong transition is a clear error" {
     start box
     sbx --start box
@@ -220,6 +266,23 @@ assert u.urlopen("http://127.0.0.1:8000").read() == b"hello\n"'
     run unshare --map-current-user --pid --fork "$SBXRUN" --in box true
     expect '.error | contains("from inside a sandbox")'
     listed '.[0].state == "running"'
+}
+
+@test "the holder refuses a connection whose maker has ended" {
+    start box
+    kill -STOP "$HOLDER"
+    python3 - "$HOLDER" <<'PYTHON' >answer
+import os, signal, socket, sys
+os.chdir(os.environ["XDG_RUNTIME_DIR"])
+control = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+if os.fork() == 0:
+    control.connect("sbxrun/named/box")
+    os._exit(0)
+os.wait()
+os.kill(int(sys.argv[1]), signal.SIGCONT)
+print(control.recv(4096))
+PYTHON
+    grep -q 'cannot tell who is calling' answer
 }
 
 @test "tools are called in the sandbox, between activate and deactivate" {
