@@ -17,6 +17,7 @@ from ._result import CommandFailed, Json, Result, SbxrunError
 PROTOCOL = "2025-11-25"
 MAX_PARAMS_BYTES = (16 << 20) - 256
 MAX_PARAMS_DEPTH = 63
+MAX_PARAMS_VALUES = 500_000 - 8
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -31,6 +32,8 @@ class Connection:
             self._launch.words.append("--mcp")
             self._launch.add_options(options)
             self._launch.stdin = subprocess.PIPE
+            # A terminal sends Ctrl-C to the whole group, which would end the sandbox with the call.
+            self._launch.own_session = True
             self._process = resources.enter_context(self._launch.process())
             self._reader = threading.Thread(target=self._read, name="sbxrun sandbox", daemon=True)
             self._reader.start()
@@ -126,13 +129,23 @@ def _given(arguments: Mapping[str, Any]) -> Json:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
+def _require_readable_keys(pairs: list[tuple[str, Any]]) -> Json:
+    members = dict(pairs)
+    if len(members) < len(pairs) or any("\0" in key for key in members):
+        raise SbxrunError("a key has a NUL in it, or is the same as another once it is text")
+    return members
+
+
 def _require_readable(params: Json) -> None:
     """The server refuses a request that it cannot read without naming it: nobody would be woken."""
     text = to_json(params)
     if len(text) > MAX_PARAMS_BYTES:
         raise SbxrunError("a request may be 16 MiB at most (put large input in a file)")
-    level = [json.loads(text)]
+    level, values = [json.loads(text, object_pairs_hook=_require_readable_keys)], 0
     for _ in range(MAX_PARAMS_DEPTH):
+        values += sum(map(len, level))
+        if values > MAX_PARAMS_VALUES:
+            raise SbxrunError("a request may have 500,000 values at most (put them in a file)")
         inner = [item for outer in level
                  for item in ([*outer, *outer.values()] if isinstance(outer, dict) else outer)]
         if any(isinstance(item, str) and SURROGATE.search(item) for item in inner):

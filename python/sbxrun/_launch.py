@@ -79,6 +79,7 @@ class Launch(contextlib.ExitStack):
         super().__init__()
         self.words = [binary_path()]
         self.stdin: int = subprocess.DEVNULL
+        self.own_session = False
         self._cwd = cwd
         self._passed: list[int] = []
         self._complaints = -1
@@ -179,7 +180,7 @@ class Launch(contextlib.ExitStack):
     def _spawn_arguments(self) -> dict[str, Any]:
         self._complaints = self._memory_file()
         return {"stdin": self.stdin, "stdout": subprocess.PIPE, "stderr": self._complaints,
-                "cwd": self._cwd, "pass_fds": self._passed}
+                "cwd": self._cwd, "pass_fds": self._passed, "start_new_session": self.own_session}
 
     @contextlib.contextmanager
     def _explaining_failure(self) -> Iterator[None]:

@@ -86,6 +86,9 @@ class Live(unittest.TestCase):
         self.assertRaisesRegex(sbxrun.SbxrunError, "nested", self.box.call_tool, "x", deep)
         self.assertRaisesRegex(sbxrun.SbxrunError, "Unicode", self.box.run, ["echo", b"\xff"])
         self.assertRaisesRegex(sbxrun.SbxrunError, "16 MiB", self.box.run, "cat", stdin="x" * 2**24)
+        for arguments in {"a\0": 1}, {1: 1, "1": 1}:
+            self.assertRaisesRegex(sbxrun.SbxrunError, "a key", self.box.call_tool, "x", arguments)
+        self.assertRaisesRegex(sbxrun.SbxrunError, "values", self.box.run, ["x"] * 500_000)
         self.assertTrue(self.box.run("true").success)
 
     def test_ctrl_c_ends_the_command(self):
@@ -121,6 +124,16 @@ class Lifetime(unittest.TestCase):
             eventually(nap.running)
             owner.kill()
         eventually(lambda: not nap.running())
+
+    def test_ctrl_c_at_a_terminal_spares_it(self):
+        code = """import os, signal, sbxrun
+with sbxrun.Sandbox() as box:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.killpg(os.getpid(), signal.SIGINT)
+    box.run("true").check()
+    box.run("true").check()
+"""
+        subprocess.run([sys.executable, "-c", code], start_new_session=True, check=True)
 
     def test_a_bad_policy_raises(self):
         self.assertRaisesRegex(sbxrun.SbxrunError, "memory", Sandbox, memory="lots")
