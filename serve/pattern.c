@@ -4,6 +4,8 @@
 #include "base/loop.h"
 #include "base/memory.h"
 
+#include <time.h>
+
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
@@ -38,7 +40,7 @@ struct pattern {
     pcre2_match_context *context;
     const char *subject;
     size_t subject_length;
-    uint64_t deadline_ms, callouts;
+    uint64_t deadline, next_look_ms, callouts;
 };
 
 static int fail_pcre(struct error *error, int code)
@@ -49,13 +51,28 @@ static int fail_pcre(struct error *error, int code)
     return fail(error, "%s", (const char *)text);
 }
 
+/* Not the wall clock, by which any search can be slow on a busy machine. */
+static uint64_t cpu_ms(void)
+{
+    return (uint64_t)clock() / (CLOCKS_PER_SEC / 1000);
+}
+
+uint64_t pattern_deadline(void)
+{
+    return cpu_ms() + TIME_LIMIT_MS;
+}
+
 static int on_callout(pcre2_callout_block *block, void *owner)
 {
     (void)block;
     struct pattern *pattern = owner;
-    if (++pattern->callouts % CALLOUTS_BETWEEN_CHECKS)
+    if (++pattern->callouts % CALLOUTS_BETWEEN_CHECKS || now_ms() < pattern->next_look_ms)
         return 0;
-    return now_ms() > pattern->deadline_ms ? PCRE2_ERROR_MATCHLIMIT : 0;
+    uint64_t used_ms = cpu_ms();
+    if (used_ms >= pattern->deadline)
+        return PCRE2_ERROR_MATCHLIMIT;
+    pattern->next_look_ms = now_ms() + pattern->deadline - used_ms;
+    return 0;
 }
 
 struct pattern *pattern_compile(const char *text, size_t length, struct error *error)
@@ -101,18 +118,21 @@ void pattern_free(struct pattern *pattern)
     free(pattern);
 }
 
-int pattern_search(struct pattern *pattern, const char *subject, size_t length, struct error *error)
+int pattern_search(struct pattern *pattern, const char *subject, size_t length, uint64_t deadline,
+                   struct error *error)
 {
     pattern->subject = subject;
     pattern->subject_length = length;
-    pattern->deadline_ms = now_ms() + TIME_LIMIT_MS;
+    pattern->deadline = deadline;
+    pattern->next_look_ms = 0;
     int code = pcre.pcre2_match_8(pattern->code, (PCRE2_SPTR)subject, length, 0, 0, pattern->match,
                                   pattern->context);
     if (code >= 0 || code == PCRE2_ERROR_NOMATCH)
         return code >= 0;
     fail_pcre(error, code);
     fail_context(error, "the search was given up");
-    return fail_hint(error, "use a pattern that backtracks less");
+    return fail_hint(error,
+                     "use a pattern that backtracks less, or take old output away with shell_read");
 }
 
 size_t pattern_group_count(const struct pattern *pattern)

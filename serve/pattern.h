@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 
+#include <stdint.h>
+
 #define PATTERN_MAX_LENGTH 4096
 
 struct pattern;
@@ -15,8 +17,10 @@ struct span {
 struct pattern *pattern_compile(const char *text, size_t length, struct error *error);
 void pattern_free(struct pattern *pattern);
 
+/* For all the searches that are made before other requests get a turn. */
+uint64_t pattern_deadline(void);
 /* Returns 1 for a match, 0 for none, and -1 if the search took too much work. */
-int pattern_search(struct pattern *pattern, const char *subject, size_t length,
+int pattern_search(struct pattern *pattern, const char *subject, size_t length, uint64_t deadline,
                    struct error *error);
 
 /* These describe the last match, whose subject must still be there. Group 0 is the whole. */

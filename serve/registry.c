@@ -207,7 +207,7 @@ void process_put_exit_code(struct buffer *out, const struct process *process)
         json_put_int(out, "exit_code", process->result.exit_code);
 }
 
-void process_put_members(struct buffer *out, const struct process *process)
+void process_put_members(struct buffer *out, const struct process *process, bool for_visitor)
 {
     const struct result *result = &process->result;
     const char *agent = process->registry->agent;
@@ -215,7 +215,8 @@ void process_put_members(struct buffer *out, const struct process *process)
     struct usage usage = running ? job_usage(process->job) : (struct usage){result->cpu_ms, 0, 0};
     json_put_int(out, "pid", process->pid);
     json_put_string(out, "kind", process->role == PROCESS_SHELL ? "shell" : "command");
-    json_put_string(out, "session_id", *process->session_id ? process->session_id : NULL);
+    json_put_string(out, "session_id",
+                    *process->session_id && !for_visitor ? process->session_id : NULL);
     json_put_string(out, "command", process->command);
     json_put_string(out, "owner", *agent ? agent : NULL);
     json_put_string(out, "started_at", process->started_at.text);

@@ -60,7 +60,8 @@ struct process *registry_find_shell(const struct registry *registry, const char 
 void registry_free(struct registry *registry);
 
 /* Adds the record's members to an object that the caller has begun. */
-void process_put_members(struct buffer *out, const struct process *process);
+/* To a visitor a session_id would name one of its own shells, so it is given none. */
+void process_put_members(struct buffer *out, const struct process *process, bool for_visitor);
 /* Adds "exit_code", which is null while the process runs. */
 void process_put_exit_code(struct buffer *out, const struct process *process);
 

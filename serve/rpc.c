@@ -220,6 +220,11 @@ static void handle_line(struct rpc *rpc)
 void rpc_feed(struct rpc *rpc, const char *bytes, size_t length)
 {
     while (length) {
+        /* One read can hold hundreds of requests, each for megabytes. */
+        if (rpc->output.pending.length > MAX_UNREAD) {
+            buffer_add(&rpc->postponed, bytes, length);
+            return;
+        }
         const char *newline = memchr(bytes, '\n', length);
         size_t part = newline ? (size_t)(newline - bytes) : length;
         if (!rpc->skipping && rpc->line.length + part > RPC_MAX_MESSAGE) {
@@ -259,7 +264,11 @@ static void on_readable(void *owner, short events)
 static void on_drained(void *owner)
 {
     struct rpc *rpc = owner;
+    AUTO_BUFFER struct buffer postponed = rpc->postponed;
+    rpc->postponed = (struct buffer){0};
     rpc->input.events = POLLIN;
+    if (rpc->input.loop)
+        rpc_feed(rpc, postponed.data, postponed.length);
 }
 
 void rpc_open(struct rpc *rpc, struct loop *loop, int input, int output,
@@ -277,5 +286,6 @@ void rpc_close(struct rpc *rpc)
         abandon(rpc->requests);
     watch_stop(&rpc->input);
     outlet_close(&rpc->output);
+    buffer_free(&rpc->postponed);
     buffer_free(&rpc->line);
 }

@@ -44,7 +44,8 @@ struct rpc {
     struct watch input;
     struct outlet output;
     struct buffer line;
-    bool skipping; /* the rest of a line that is too long */
+    struct buffer postponed; /* input that waits for the client to take its answers */
+    bool skipping;           /* the rest of a line that is too long */
     struct request *requests;
 };
 

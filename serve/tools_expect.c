@@ -15,6 +15,8 @@
  * that some could leave the backlog unseen. */
 #define REST_FACTOR 4
 #define MAX_UNSEARCHED (BACKLOG_KEEPS / 2)
+/* After this long, a batch lets other requests in before its next step. */
+#define TURN_MS 20
 
 enum script_kind { SCRIPT_EXPECT, SCRIPT_CASES, SCRIPT_BATCH };
 enum progress { STEP_WAITING, STEP_DONE, STEP_MISSED, STEP_FAILED };
@@ -32,7 +34,7 @@ struct script {
     const struct json *cases[MAX_CASES];
     size_t pattern_count;
     bool timed_out;
-    uint64_t searched_to, rested_us;
+    uint64_t searched_to, rested_us, search_deadline;
     struct timer rest;
 };
 
@@ -82,7 +84,8 @@ static int search(struct script *script, const struct buffer *text, size_t *winn
 {
     const char *first = NULL;
     for (size_t i = 0; i < script->pattern_count; i++) {
-        int found = pattern_search(script->patterns[i], text->data, text->length, &script->error);
+        int found = pattern_search(script->patterns[i], text->data, text->length,
+                                   script->search_deadline, &script->error);
         if (found < 0)
             return -1;
         if (found && (!first || pattern_group(script->patterns[i], 0).bytes < first)) {
@@ -221,8 +224,16 @@ static void advance(void *owner)
 {
     struct script *script = owner;
     timer_stop(&script->rest);
+    script->search_deadline = pattern_deadline();
+    uint64_t turn_ends_ms = now_ms() + TURN_MS;
+    size_t first_index = script->step_index;
     enum progress progress;
     do {
+        /* The record of a shell that has ended could expire in between. */
+        if (script->step_index > first_index && now_ms() > turn_ends_ms && script->shell->job) {
+            timer_start(&script->rest, script->call->loop, 0, advance, script);
+            return;
+        }
         if ((progress = take_step(script)) == STEP_WAITING)
             return;
     } while (script->kind == SCRIPT_BATCH && next_step(script, progress));

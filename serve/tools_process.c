@@ -15,7 +15,7 @@ void tool_list_processes(struct call *call)
         if (process->pid == 0)
             continue;
         json_begin_object(&members, NULL);
-        process_put_members(&members, process);
+        process_put_members(&members, process, call->visiting);
         json_end_object(&members);
     }
     visit_for_list(call, &members);
@@ -57,7 +57,7 @@ static void answer_with_state(void *owner)
     struct call *call = owner;
     const struct process *process = call->waiter.process;
     AUTO_BUFFER struct buffer members = {0};
-    process_put_members(&members, process);
+    process_put_members(&members, process, call->visiting);
     if (process->job) {
         json_put_string(&members, "result", NULL);
     } else {

@@ -247,6 +247,29 @@ SCRIPT
     [ ! -s typed ]
 }
 
+@test "the cases of one call share one limit on their search" {
+    serve
+    open_shell '{"command": "printf %04000d 0; echo end; sleep 600"}'
+    eventually gives read_process_output "{\"pid\": $(field .pid)}" '.output | contains("end")'
+    call shell_expect_cases "{$S, \"timeout_secs\": 0,
+        \"cases\": $(jq -cn '[range(64) | {pattern: "0*?[ab]"}]')}"
+    expect '.error | contains("given up")'
+}
+
+@test "a client that is slow to take large answers gets them all, from bounded memory" {
+    serve
+    start_background 'yes abcdefghijklmno | head -c 1000000'
+    call wait_for_process "{$P}"
+    for id in {1..60}; do
+        request "$id" read_process_output "{$P, \"max_bytes\": 1000000}" | tr -d '\n'
+        echo
+    done >"$SCRATCH/requests"
+    cat "$SCRATCH/requests" >&"${TO[only]}"
+    [ "$(timeout 300 head -n 60 <&"${FROM[only]}" | wc -l)" = 60 ]
+    grep -q libasan "/proc/${PID[only]}/maps" ||
+        (($(awk '/^VmHWM/ {print $2}' "/proc/${PID[only]}/status") < 80000))
+}
+
 @test "the policy's tools are offered by name, but not its hooks" {
     jq -n '{tools: [{name: "activate", command: ["sh", "-c", "echo 7 >/tmp/state"]},
         {name: "deactivate", command: ["cp", "/tmp/state", "saved"]},
@@ -316,6 +339,16 @@ SCRIPT
     touch go
     AS=lead receive
     expect '.result.structuredContent.result.exit_code == 9'
+}
+
+@test "a descendant's shell is listed without a session_id, which would name one's own" {
+    "$SBXRUN" --start team
+    for AS in lead tester; do
+        serve --in team --agent "lead$([[ $AS == lead ]] || echo /tester)"
+        open_shell '{"command": "cat"}'
+    done
+    AS=lead call list_processes
+    expect '[.processes[].session_id | type] == ["string", "null"]'
 }
 
 @test "a server shares a named sandbox, outlasts a pause, and ends with it" {

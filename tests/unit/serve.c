@@ -98,8 +98,8 @@ static void test_patterns(void)
     struct error error;
     const char *text = "(?<key>\\w+)=(x)?(é.)", *reply = "${key}:$2:$3$$";
     struct pattern *pattern = pattern_compile(text, strlen(text), &error);
-    CHECK(pattern_search(pattern, "none", 4, &error) == 0);
-    CHECK(pattern_search(pattern, "\xFF\0 a=é€", 10, &error) == 1);
+    CHECK(pattern_search(pattern, "none", 4, pattern_deadline(), &error) == 0);
+    CHECK(pattern_search(pattern, "\xFF\0 a=é€", 10, pattern_deadline(), &error) == 1);
     CHECK(pattern_group_count(pattern) == 3 && !pattern_group(pattern, 2).bytes);
     AUTO_BUFFER struct buffer out = {0};
     CHECK(pattern_expand(pattern, reply, strlen(reply), &out, &error) == 0);
@@ -116,7 +116,7 @@ static void test_slow_pattern(void)
     struct error error;
     AUTO_FREE char *subject = format_string("%01000000d", 0);
     struct pattern *pattern = pattern_compile("0*?[ab]", 7, &error);
-    CHECK(pattern_search(pattern, subject, strlen(subject), &error) < 0);
+    CHECK(pattern_search(pattern, subject, strlen(subject), pattern_deadline(), &error) < 0);
     pattern_free(pattern);
 }
 
