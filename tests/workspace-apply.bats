@@ -147,6 +147,33 @@ conflicts() {
     [[ -f moved/.git/HEAD && -f plain/config && -f plain/hooks/x ]]
 }
 
+@test "hooks and config that a checkout keeps among its files are held back" {
+    make_checkout
+    mkdir -p .husky/_ scripts
+    git config core.hooksPath .husky/_
+    git config include.path '../shared #config'
+    printf '[core] hookspath = later/hooks ; not there yet\n[include]\npath = shared #config\n' \
+        >'shared #config'
+    ln -s ../../scripts/check .git/hooks/pre-push
+    git init -q nested
+    rm -r nested/.git/hooks
+    ln -s ../hooks nested/.git/hooks
+    cow 'mkdir nested/hooks; ln -s src later; echo decoy | tee .husky/_/h .husky/pre-commit \
+        "shared #config" scripts/check scripts/other nested/hooks/pre-commit nested/file'
+    applies
+    listed applied "added nested/file" "added scripts/other"
+    applies --apply-hooks
+    [[ -L later && $(cat .husky/pre-commit scripts/check) == $'decoy\ndecoy' ]]
+}
+
+@test "hooks are held back when the workdir is a part of the checkout" {
+    git init -q "$SCRATCH"
+    git config core.hooksPath "${WORK#"$SCRATCH"/}/hooks"
+    cow 'mkdir hooks; touch hooks/pre-commit file'
+    applies
+    listed held_back "added hooks" "added hooks/pre-commit"
+}
+
 @test "deleting a whole repository is not held back" {
     make_checkout
     cow 'rm -rf .git'

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "workspace/baseline.h"
 #include "workspace/hold.h"
+#include "workspace/hook_paths.h"
 
 #include <errno.h>
 #include <string.h>
@@ -43,6 +44,7 @@ struct scan {
     struct baseline *baseline;
     struct frame *frames;
     size_t frame_count;
+    struct strlist hook_paths;
 };
 
 /* Whether applying the pair would change nothing: 1, 0 or -1. */
@@ -113,6 +115,10 @@ static struct frame *push_frame(struct scan *scan, const struct pair *pair)
         .place = hold_place(pair, around),
     };
     frame->change.in_git_directory = around != PLACE_ORDINARY;
+    if (!scan->request->records_only)
+        hook_paths_collect(&scan->hook_paths, scan->layer->workdir, pair);
+    if (!frame->change.held)
+        frame->change.held = hook_paths_reason(&scan->hook_paths, pair);
     /* What is in a directory that comes or goes as a whole shares its fate. */
     const struct pair *parent = pair->parent;
     if (parent &&
@@ -176,9 +182,10 @@ int changes_scan(const struct layer *layer, const struct scan_request *request,
     AUTO_BASELINE struct baseline baseline;
     if (baseline_load(&baseline, layer, error) < 0)
         return -1;
-    struct scan scan = {layer, request, changes, &baseline, NULL, 0};
+    struct scan scan = {layer, request, changes, .baseline = &baseline};
     int status = walk_layer(layer, &visitor, &scan, error);
     free(scan.frames);
+    strlist_free(&scan.hook_paths);
     if (baseline_save(&baseline, layer, request->idle && status == 0) < 0 && request->must_save)
         return fail_errno(error, "cannot write %s/%s", layer->path, LAYER_BASELINE);
     return status;

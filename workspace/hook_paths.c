@@ -1,0 +1,206 @@
+#include "workspace/hook_paths.h"
+
+#include "base/io.h"
+#include "base/memory.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define MAX_CONFIG_SIZE ((size_t)1 << 20)
+/* For one checkout, since includes can go round in a circle. */
+#define MAX_CONFIGS 64
+#define MAX_LINKS 40
+
+struct search {
+    struct strlist *paths;
+    const char *workdir, *checkout;
+    int configs_left;
+};
+
+static void add_path(const struct search *search, const char *path)
+{
+    if (!path_is_within(path, search->workdir))
+        return;
+    const char *relative = path + strlen(search->workdir);
+    if (*relative)
+        strlist_add_once(search->paths, relative + (*relative == '/'));
+}
+
+/* Adds where the path leads, which need not exist, and each symlink on the way. */
+static void add_way(const struct search *search, const char *path)
+{
+    AUTO_FREE char *done = copy_string("/"), *rest = copy_string(path);
+    int links = 0;
+    for (const char *at = rest; *(at += strspn(at, "/"));) {
+        size_t length = strcspn(at, "/");
+        AUTO_FREE char *joined = format_string("%s/%.*s", done, (int)length, at);
+        AUTO_FREE char *next = path_normalize(joined);
+        AUTO_FREE char *target = links < MAX_LINKS ? read_link(AT_FDCWD, next) : NULL;
+        at += length;
+        if (!target) {
+            free(done);
+            done = TAKE(next);
+            continue;
+        }
+        links++;
+        add_path(search, next);
+        if (target[0] == '/')
+            done[1] = '\0';
+        char *longer = format_string("%s%s", target, at);
+        free(rest);
+        at = rest = longer;
+    }
+    add_path(search, done);
+}
+
+static void add_hooks(const struct search *search, const char *path)
+{
+    AUTO_STRLIST struct strlist names = {0};
+    AUTO_CLOSE int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    (void)tree_list(directory, &names); /* what cannot be listed is still held as a whole */
+    STRLIST_EACH (name, &names) {
+        AUTO_FREE char *hook = path_join(path, name);
+        AUTO_FREE char *target = read_link(directory, name);
+        if (target)
+            add_way(search, hook);
+    }
+}
+
+static void add_hooks_path(const struct search *search, const char *path)
+{
+    add_way(search, path);
+    add_hooks(search, path);
+    /* husky points git at ".husky/_", whose hooks only call those in the directory above. */
+    AUTO_FREE char *parent = path_parent(path);
+    if (strcmp(path_name(path), "_") == 0)
+        add_way(search, parent);
+}
+
+static bool read_text(const char *path, struct buffer *text)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return fd >= 0 && read_all(fd, MAX_CONFIG_SIZE, text) == 0 && text->length;
+}
+
+static char *locate(const char *base, const char *named)
+{
+    if (starts_with(named, "~/") && path_home())
+        return path_join(path_home(), named + strlen("~/"));
+    return named[0] == '/' ? copy_string(named) : path_join(base, named);
+}
+
+/* The value in a line "KEY = VALUE", less its quotes and comment; NULL for another key. */
+static char *value_of(const char *line, const char *key)
+{
+    if (strncasecmp(line, key, strlen(key)) != 0)
+        return NULL;
+    line += strlen(key);
+    line += strspn(line, " \t");
+    if (*line++ != '=')
+        return NULL;
+    AUTO_BUFFER struct buffer value = {0};
+    size_t length = 0;
+    bool quoted = false;
+    for (line += strspn(line, " \t"); *line && (quoted || !strchr("#;", *line)); line++) {
+        if (*line == '"') {
+            quoted = !quoted;
+            continue;
+        }
+        line += line[0] == '\\' && line[1];
+        buffer_add_char(&value, *line);
+        if (quoted || !strchr(" \t", *line))
+            length = value.length;
+    }
+    return length ? copy_bytes(value.data, length) : NULL;
+}
+
+/* Every value counts, also one that is overridden or whose condition does not hold today. */
+static void add_config(struct search *search, const char *base, const char *named)
+{
+    AUTO_FREE char *path = locate(base, named);
+    AUTO_FREE char *directory = path_parent(path);
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_STRLIST struct strlist lines = {0};
+    if (search->configs_left-- <= 0)
+        return;
+    add_way(search, path);
+    if (read_text(path, &text))
+        strlist_split(&lines, text.data, "\r\n");
+    const char *section = "";
+    STRLIST_EACH (raw, &lines) {
+        const char *line = raw + strspn(raw, " \t");
+        if (line[0] == '[') {
+            section = line;
+            line += strcspn(line, "]");
+            line += strspn(line, "] \t");
+        }
+        AUTO_FREE char *hooks = value_of(line, "hooksPath"), *include = value_of(line, "path");
+        AUTO_FREE char *hooks_path = hooks ? locate(search->checkout, hooks) : NULL;
+        if (hooks_path)
+            add_hooks_path(search, hooks_path);
+        if (include && strncasecmp(section, "[include", strlen("[include")) == 0)
+            add_config(search, directory, include);
+    }
+}
+
+/* Where a file such as ".git" or "commondir" points, or NULL. */
+static char *pointed_to(const char *directory, const char *name, const char *prefix)
+{
+    AUTO_FREE char *path = path_join(directory, name);
+    AUTO_BUFFER struct buffer text = {0};
+    if (!read_text(path, &text) || !starts_with(text.data, prefix))
+        return NULL;
+    text.data[strcspn(text.data, "\r\n")] = '\0';
+    return locate(directory, text.data + strlen(prefix));
+}
+
+static void add_checkout(struct strlist *paths, const char *workdir, const char *checkout)
+{
+    static const char *const shared[] = {"/etc/gitconfig", "~/.gitconfig", "~/.config/git/config"};
+    struct search search = {paths, workdir, checkout, MAX_CONFIGS};
+    AUTO_FREE char *git = pointed_to(checkout, ".git", "gitdir: ") ?: path_join(checkout, ".git");
+    AUTO_FREE char *common = pointed_to(git, "commondir", "") ?: copy_string(git);
+    AUTO_FREE char *hooks = path_join(common, "hooks");
+    AUTO_FREE char *hooks_link = read_link(AT_FDCWD, hooks);
+    if (hooks_link)
+        add_way(&search, hooks);
+    add_hooks(&search, hooks);
+    add_config(&search, common, "config");
+    add_config(&search, git, "config.worktree");
+    for (size_t i = 0; i < COUNT_OF(shared); i++)
+        add_config(&search, "/", shared[i]);
+}
+
+static bool is_checkout(const char *directory)
+{
+    AUTO_FREE char *git = path_join(directory, ".git");
+    return access(git, F_OK) == 0;
+}
+
+void hook_paths_collect(struct strlist *paths, const char *workdir, const struct pair *pair)
+{
+    if (pair->parent && (pair->real < 0 || faccessat(pair->real, ".git", F_OK, 0) < 0))
+        return;
+    AUTO_FREE char *checkout = pair->parent ? path_join(workdir, pair->path) : copy_string(workdir);
+    while (!pair->parent && !is_checkout(checkout) && strcmp(checkout, "/") != 0) {
+        AUTO_FREE char *inner = checkout;
+        checkout = path_parent(inner);
+    }
+    add_checkout(paths, workdir, is_checkout(checkout) ? checkout : workdir);
+}
+
+const char *hook_paths_reason(const struct strlist *paths, const struct pair *pair)
+{
+    STRLIST_EACH (path, paths)
+        if (path_is_within(pair->path, path) ||
+            (S_ISLNK(pair->new.mode) && path_is_within(path, pair->path)))
+            return "git takes hooks or config from here";
+    return NULL;
+}
