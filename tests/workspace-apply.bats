@@ -74,6 +74,22 @@ conflicts() {
     conflicts "modified file"
 }
 
+@test "a directory moved in while the command runs is not lost" {
+    mkdir gone swapped "$OUTSIDE"/{mine,other}
+    echo old >swapped/file
+    echo mine | tee "$OUTSIDE"/{mine,other}/file >/dev/null
+    choose_nap
+    background "$SBXRUN" --cow "$LAYER" sh -c "rm -r gone; echo layer >swapped/file; sleep $NAP"
+    eventually napping
+    sleep 0.02 # file times come from a coarse clock
+    mv "$OUTSIDE/mine" gone
+    mv swapped "$OUTSIDE"
+    mv "$OUTSIDE/other" swapped
+    kill "$PID"
+    eventually cow true
+    conflicts "deleted gone/mine" "deleted gone/mine/file" "modified swapped/file"
+}
+
 @test "what only one side really changed is no conflict" {
     mkdir dir
     echo old | tee touched-there touched-here agreed dir/a >/dev/null

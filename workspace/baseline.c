@@ -91,10 +91,22 @@ int baseline_load(struct baseline *baseline, const struct layer *layer, struct e
     return 0;
 }
 
+/* Moving a directory leaves the times of what is in it alone. It shows in the directory itself, as
+ * a change that was none to its entries, and in the directory that it came into. */
+static bool was_moved_in(const struct pair *pair, struct timespec started)
+{
+    for (; pair->parent; pair = pair->parent)
+        if (S_ISDIR(pair->old.mode) && time_compare(pair->old.changed, started) > 0 &&
+            time_compare(pair->old.changed, pair->old.modified) != 0 &&
+            time_compare(pair->parent->old.changed, started) > 0)
+            return true;
+    return false;
+}
+
 /* Whether a real file with no record is still what the sandbox saw. */
 static bool is_as_seen(const struct baseline *baseline, const struct pair *pair)
 {
-    if (baseline->started.tv_sec == 0)
+    if (baseline->started.tv_sec == 0 || was_moved_in(pair, baseline->started))
         return false;
     /* A directory's time moves with its entries, and those are judged one by one. */
     if (S_ISDIR(pair->old.mode) && !S_ISDIR(pair->new.mode))
