@@ -217,6 +217,21 @@ load workspace
     [[ -x $OUTSIDE/copy/README && ! -e $OUTSIDE/ran ]]
 }
 
+@test "making the workdir look like a git directory hides nothing from the diff" {
+    echo old >Makefile
+    cow 'echo new >Makefile; touch HEAD objects refs'
+    "$SBXRUN" --diff "$LAYER" | grep -x +new
+}
+
+@test "many links to one large hook do not multiply the diff" {
+    git init -q
+    cow 'cd .git/hooks; head -c 9000000 /dev/zero | tr "\0" x >a; for n in b c d e; do ln a $n; done'
+    "$SBXRUN" --diff "$LAYER" >"$OUTSIDE/diff"
+    (($(wc -c <"$OUTSIDE/diff") < 20000000))
+    grep -q 'hooks/e, .*not shown' "$OUTSIDE/diff"
+    (($("$SBXRUN" --diff "$LAYER" .git/hooks/e | wc -c) > 9000000))
+}
+
 @test "on a terminal the diff is coloured and control bytes are escaped" {
     cow 'printf "\033]0;x\007\n" >file'
     run script -qec "'$SBXRUN' --diff '$LAYER'" /dev/null

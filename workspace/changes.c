@@ -114,7 +114,8 @@ static struct frame *push_frame(struct scan *scan, const struct pair *pair)
         .path_length = strlen(pair->path),
         .place = hold_place(pair, around),
     };
-    frame->change.in_git_directory = around != PLACE_ORDINARY;
+    frame->change.in_dot_git =
+        strcasecmp(pair->name, ".git") == 0 || (pair->parent && frame[-1].change.in_dot_git);
     if (!scan->request->records_only)
         hook_paths_collect(&scan->hook_paths, scan->layer->workdir, pair);
     if (!frame->change.held)

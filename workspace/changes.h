@@ -9,7 +9,7 @@ struct change {
     struct node old, new; /* the real file, and the layer's */
     const char *conflict; /* why it may not be applied, or NULL */
     const char *held;     /* why it is held back, or NULL */
-    bool in_git_directory;
+    bool in_dot_git;      /* or is ".git" itself */
 };
 
 struct change_list {

@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #define MAX_TEXT_SIZE ((size_t)64 << 20)
+/* The notes wait in memory for the end, and hard links make large files cheap to multiply. */
+#define MAX_NOTES_SIZE ((size_t)16 << 20)
 
 /* One side of a file's patch. A patch knows only files and symlinks. */
 struct side {
@@ -158,7 +160,9 @@ static int add_held(const struct layer *layer, const struct change *change, stru
     buffer_add_string(notes, "# held back: ");
     add_name(notes, "", change->path);
     buffer_printf(notes, ": %s\n", change->held);
-    if (add_content(layer, change, &lines, notes, error) < 0)
+    if (notes->length > MAX_NOTES_SIZE)
+        add_note(notes, change, "not shown, after so much else (name it to see it)");
+    else if (add_content(layer, change, &lines, notes, error) < 0)
         return -1;
     for (const char *at = buffer_string(&lines), *end = at + lines.length, *stop; at < end;
          at = stop + 1) {
@@ -190,10 +194,9 @@ static int add_change(const struct layer *layer, const struct change_list *list,
     if (change->held)
         return add_held(layer, change, notes, error);
     /* `git apply` refuses a whole patch that touches .git. */
-    bool is_gits = change->in_git_directory || strcasecmp(path_name(change->path), ".git") == 0;
-    if (is_gits || (!git_mode(change_subject(change)) && !is_implied(change, list)))
+    if (change->in_dot_git || (!git_mode(change_subject(change)) && !is_implied(change, list)))
         add_note(notes, change, "");
-    return is_gits ? 0 : add_content(layer, change, out, notes, error);
+    return change->in_dot_git ? 0 : add_content(layer, change, out, notes, error);
 }
 
 int patch_write(const struct layer *layer, const struct strlist *paths, patch_sink *sink,
