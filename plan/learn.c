@@ -99,6 +99,15 @@ static void merge(const struct plan *plan, struct strlist *paths, bool writable)
     }
 }
 
+/* A grant follows symlinks, which in the run may have led to nothing. */
+static bool leads_within_grants(const struct plan *plan, const char *path, bool writes)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    const struct mount *mount = real ? plan_mount_at(plan, real) : NULL;
+    return mount && mount->kind == MOUNT_BIND && strcmp(mount->source, mount->dest) == 0 &&
+           (mount->writable || !writes);
+}
+
 /* `bare` is the learnt policy so far, with no grants. */
 static void take_path(struct lesson *lesson, const struct plan *bare, struct strlist *list,
                       const char *path)
@@ -121,7 +130,8 @@ static void take_path(struct lesson *lesson, const struct plan *bare, struct str
         return;
     /* What is gone again was made by the run, in a directory that is listed too. */
     if (stat(path, &status) == 0 && !S_ISCHR(status.st_mode) && !S_ISBLK(status.st_mode) &&
-        !is_covered(path, &lesson->plan->policy.device))
+        !is_covered(path, &lesson->plan->policy.device) &&
+        leads_within_grants(lesson->plan, path, writes))
         strlist_add(list, path);
 }
 

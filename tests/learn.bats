@@ -97,3 +97,11 @@ learnt() {
     expect '.status == "invalid_policy"'
     [[ ! -e ran ]]
 }
+
+@test "a symlink that led nowhere in the run brings no grant" {
+    ln -s "$OUTSIDE/unused" "$HOME/link"
+    sbx --ro "$HOME" --learn "$POLICY" cat "$HOME/link/file"
+    expect '.success | not'
+    sbx --policy "$POLICY" cat "$HOME/link/file"
+    expect '.status == "exited" and .stdout == ""'
+}
