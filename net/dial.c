@@ -171,15 +171,15 @@ static enum step resolve_destination(struct session *session)
 static enum step dial_loopback(struct session *session)
 {
     struct dial *dial = &session->dial;
-    struct refusal ignored;
+    struct refusal refusal;
     const int families[] = {AF_INET, AF_INET6};
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         struct address address = address_loopback(families[i]);
         if (session->inward || access_allows_resolved(&session->proxy->access,
-                                                      &session->destination, &address, &ignored))
+                                                      &session->destination, &address, &refusal))
             dial->addresses[dial->count++] = address;
     }
-    return try_next_address(session);
+    return dial->count ? try_next_address(session) : deny(session, &refusal, true);
 }
 
 enum step dial_start(struct session *session, bool plain_http,

@@ -9,6 +9,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* Each costs far more memory than its three bytes, and that is outside the sandbox's limits. */
+#define MAX_HEADERS 256
+
 #define SYMBOLS(X)                                                                                 \
     X(http_parser_init)                                                                            \
     X(http_parser_execute)                                                                         \
@@ -45,7 +48,9 @@ void http_message_free(struct http_message *message)
 static void finish_header(struct http_message *message)
 {
     struct http_reader *reader = message->reader;
-    if (reader->in_value && reader->kind == HTTP_KIND_REQUEST) {
+    if (reader->in_value && message->headers.count / 2 == MAX_HEADERS) {
+        message->problem = "more than 256 headers";
+    } else if (reader->in_value && reader->kind == HTTP_KIND_REQUEST) {
         strlist_add(&message->headers, buffer_string(&reader->name));
         strlist_add(&message->headers, buffer_string(&reader->value));
     }

@@ -186,7 +186,7 @@ print(s.recv(12).decode())"
     for request in "${post}Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n'" \
         "${post}Content-Length : 1\r\n\r\n'" "${post}X: ' + b'x' * 70000" \
         "b'CONNECT allowed.test\0.x:80 HTTP/1.1\r\n\r\n'" "b'GET / HTTP/1.1\r\n\r\n'" \
-        "b'TRACE http://allowed.test/ HTTP/1.1\r\n\r\n'"; do
+        "${post}' + b'a:\r\n' * 257 + b'\r\n'" "b'TRACE http://allowed.test/ HTTP/1.1\r\n\r\n'"; do
         raw "$request"
         expect '.stdout | startswith("HTTP/1.1 400")'
     done
@@ -254,6 +254,13 @@ print(sum(s.makefile('rb').read() == b'ready\n' + b'%d' % i * 9000 for i, s in e
     sbx --host-port 7000 curl -s localhost:80 localhost:81
     expect '[.denials[] | .hint] | unique == ["--host-port 80"]'
     refute logged '127.0.0.1 80'
+}
+
+@test "a host port whose addresses are denied is reported as denied" {
+    sbx --host-port 80 --deny-host 127.0.0.1 --deny-host ::1 \
+        curl -s --noproxy '' -x 127.0.0.1:61080 localhost
+    denied localhost:80 "remove --deny-host '::1'"
+    refute logged connection
 }
 
 @test "a server inside is reached on the loopback, beside the proxy" {
