@@ -188,6 +188,10 @@ conflicts() {
     cow 'mkdir hooks; touch hooks/pre-commit file'
     applies
     listed held_back "added hooks" "added hooks/pre-commit"
+    git config core.hooksPath "$WORK"
+    cow 'touch post-merge'
+    applies
+    listed held_back "added post-merge"
 }
 
 @test "deleting a whole repository is not held back" {

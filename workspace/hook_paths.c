@@ -26,8 +26,7 @@ static void add_path(const struct search *search, const char *path)
     if (!path_is_within(path, search->workdir))
         return;
     const char *relative = path + strlen(search->workdir);
-    if (*relative)
-        strlist_add_once(search->paths, relative + (*relative == '/'));
+    strlist_add_once(search->paths, *relative ? relative + (*relative == '/') : ".");
 }
 
 /* Adds where the path leads, which need not exist, and each symlink on the way. */
@@ -200,6 +199,7 @@ const char *hook_paths_reason(const struct strlist *paths, const struct pair *pa
 {
     STRLIST_EACH (path, paths)
         if (path_is_within(pair->path, path) ||
+            (strcmp(path, ".") == 0 && pair->depth == 1 && !S_ISDIR(pair->new.mode)) ||
             (S_ISLNK(pair->new.mode) && path_is_within(path, pair->path)))
             return "git takes hooks or config from here";
     return NULL;
