@@ -163,13 +163,18 @@ static void explain_absent(const struct sighting *seen)
         has_mounts ? seen->exists && (seen->mount || !writes) : seen->intent == INTENT_LOOK;
     if (seen->mount && seen->intent >= INTENT_WRITE && access(seen->parent, F_OK) == 0)
         works = true;
-    if (!works)
-        report(seen,
-               seen->intent == INTENT_RUN   ? SUSPECTED_RUN
-               : !writes                    ? SUSPECTED_READ
-               : seen->intent < INTENT_MAKE ? SUSPECTED_WRITE
-                                            : SUSPECTED_ENTRY,
-               "", NULL);
+    if (works)
+        return;
+    /* Not a bare flag, which a caller might follow without a thought. */
+    bool is_secret = is_in_credential_store(seen->mediator->plan, seen->path);
+    report(seen,
+           seen->intent == INTENT_RUN   ? SUSPECTED_RUN
+           : !writes                    ? SUSPECTED_READ
+           : seen->intent < INTENT_MAKE ? SUSPECTED_WRITE
+                                        : SUSPECTED_ENTRY,
+           is_secret ? "not shared, and may hold secrets: grant it only if you trust the command"
+                     : "",
+           NULL);
 }
 
 static void explain(const struct sighting *seen)

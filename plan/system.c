@@ -35,6 +35,19 @@ bool is_system_path(const char *path)
            first_component_is_among(path, "proc sys boot") || is_among(path, "/var /var/lib /run");
 }
 
+bool is_in_credential_store(const struct plan *plan, const char *path)
+{
+    AUTO_STRLIST struct strlist stores = {0};
+    if (plan->home && path_is_within(path, plan->home))
+        strlist_split(&stores, credential_stores, " ");
+    STRLIST_EACH (name, &stores) {
+        AUTO_FREE char *store = path_join(plan->home, name);
+        if (path_is_within(path, store))
+            return true;
+    }
+    return false;
+}
+
 bool is_too_broad(const struct plan *plan, const char *directory)
 {
     if (plan->home && path_is_within(plan->home, directory))

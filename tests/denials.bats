@@ -102,3 +102,10 @@ hints_help() {
     run "$SBXRUN" --events --explain cat "$OUTSIDE"/{1..100}
     expect -s '(map(select(.event == "denial")) | length) == 64 and (last.denials | length) == 64'
 }
+
+@test "--explain recommends no flag that hands over a key" {
+    mkdir "$HOME/.ssh"
+    echo decoy >"$HOME/.ssh/key"
+    sbx --explain cat "$HOME/.ssh/key" "$HOME/.ssh/absent"
+    expect '.denials | length == 1 and (.[0].hint | startswith("not shared, and may hold secrets"))'
+}
