@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "net/address.h"
+#include "policy/address.h"
 
 #define STAND_IN_COUNT 4096
 

@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/strlist.h"
-#include "net/address.h"
+#include "policy/address.h"
 
 #define HTTP_MAX_HEAD 65536
 /* A body that ends when the connection does. */

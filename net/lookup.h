@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/loop.h"
-#include "net/address.h"
+#include "policy/address.h"
 
 #define LOOKUP_MAX_ADDRESSES 16
 #define LOOKUP_CACHE_SIZE 128

@@ -4,12 +4,12 @@
  * again after every event. */
 #pragma once
 
-#include "net/access.h"
 #include "net/dns.h"
 #include "net/http.h"
 #include "net/lookup.h"
 #include "net/peer.h"
 #include "net/upstream.h"
+#include "plan/access.h"
 
 #include <sys/queue.h>
 

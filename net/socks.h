@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "net/address.h"
+#include "policy/address.h"
 
 #include <sys/types.h>
 

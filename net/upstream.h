@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/strlist.h"
-#include "net/host_rule.h"
+#include "policy/host_rule.h"
 
 struct upstream {
     struct destination server; /* port 0 if there is none */

@@ -1,10 +1,8 @@
 /* What the parts of the network say to each other, and where they meet. */
 #pragma once
 
-#include "net/address.h"
+#include "plan/access.h"
 
-/* On the sandbox's own loopback. The port lies above the range that the kernel hands out. */
-#define PROXY_PORT 61080
 /* On 127.0.0.1, where a C library also asks if there is no resolv.conf. */
 #define RESOLVER_PORT 53
 

@@ -3,7 +3,6 @@
 
 #include "base/memory.h"
 #include "base/path.h"
-#include "net/wire.h"
 
 #include <limits.h>
 #include <unistd.h>

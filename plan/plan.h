@@ -2,7 +2,7 @@
  * and needs no privileges. It is immutable, so any number of sandboxes can share it. */
 #pragma once
 
-#include "net/access.h"
+#include "plan/access.h"
 #include "plan/filter.h"
 #include "policy.h"
 

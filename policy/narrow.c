@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "net/host_rule.h"
 #include "policy/document.h"
+#include "policy/host_rule.h"
 #include "policy/narrow_paths.h"
 
 #include <string.h>

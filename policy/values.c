@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/strlist.h"
-#include "net/host_rule.h"
+#include "policy/host_rule.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* A rule covers itself, and a host's canonical form is a rule that matches that host. */
-#include "net/host_rule.h"
+#include "policy/host_rule.h"
 #include "base/memory.h"
 
 #include <assert.h>

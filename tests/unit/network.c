@@ -2,11 +2,11 @@
 #include "check.h"
 
 #include "base/memory.h"
-#include "net/access.h"
 #include "net/dns.h"
 #include "net/http.h"
 #include "net/socks.h"
 #include "net/upstream.h"
+#include "plan/access.h"
 
 static struct error error;
 

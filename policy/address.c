@@ -1,4 +1,4 @@
-#include "net/address.h"
+#include "policy/address.h"
 
 #include "base/memory.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-#include "net/access.h"
+#include "plan/access.h"
 
 #include "base/memory.h"
 

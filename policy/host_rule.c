@@ -1,4 +1,4 @@
-#include "net/host_rule.h"
+#include "policy/host_rule.h"
 
 #include "base/memory.h"
 #include "base/text.h"

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "base/strlist.h"
-#include "net/host_rule.h"
+#include "policy/host_rule.h"
+
+/* On the sandbox's own loopback. The port lies above the range that the kernel hands out. */
+#define PROXY_PORT 61080
 
 struct rule_list {
     struct host_rule *rules;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "net/address.h"
+#include "policy/address.h"
 
 enum host_rule_kind {
     RULE_NAME,
