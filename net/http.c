@@ -264,6 +264,25 @@ static bool is_rewritten(const char *name)
     return false;
 }
 
+/* "Connection" names the headers that are for the proxy alone. An upgrade needs them passed on. */
+static void list_hop_headers(const struct http_message *request, struct strlist *names)
+{
+    if (request->upgrade)
+        return;
+    strlist_add(names, "upgrade");
+    for (char **header = request->headers.items; header && *header; header += 2)
+        if (strcasecmp(header[0], "connection") == 0)
+            strlist_split(names, header[1], ", \t");
+}
+
+static bool is_listed(const struct strlist *names, const char *name)
+{
+    STRLIST_EACH (listed, names)
+        if (strcasecmp(listed, name) == 0)
+            return true;
+    return false;
+}
+
 void http_add_request(struct buffer *out, const struct http_message *request,
                       const struct destination *destination, const char *proxy_headers)
 {
@@ -275,8 +294,10 @@ void http_add_request(struct buffer *out, const struct http_message *request,
                   proxy_headers ? "http://" : "", proxy_headers ? host.text : "",
                   path[0] == '/' ? "" : "/", (int)strcspn(path, "#"), path, request->minor_version,
                   host.text, proxy_headers ? proxy_headers : "");
+    AUTO_STRLIST struct strlist hop_headers = {0};
+    list_hop_headers(request, &hop_headers);
     for (char **header = request->headers.items; header && *header; header += 2)
-        if (!is_rewritten(header[0]) && (request->upgrade || strcasecmp(header[0], "upgrade") != 0))
+        if (!is_rewritten(header[0]) && !is_listed(&hop_headers, header[0]))
             buffer_printf(out, "%s: %s\r\n", header[0], header[1]);
     if (request->chunked)
         buffer_add_string(out, "Transfer-Encoding: chunked\r\n");

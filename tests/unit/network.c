@@ -167,6 +167,7 @@ static void test_request_in_pieces(void)
 {
     static const char text[] =
         "POST http://u@A.test:81?q#f HTTP/1.1\r\nHost: b.test\r\nEmpty:\r\n"
+        "Hop: 1\r\nConnection: keep-alive, hop\r\n"
         "X: y\r\nTransfer-Encoding: Chunked\r\n\r\n1;x\r\na\r\n0\r\nT: 1\r\n\r\nNEXT";
     CHECK(http_load(&error) == 0);
     for (int round = 0; round < 300; round++) {
