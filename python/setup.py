@@ -76,7 +76,7 @@ class BuildWithProgram(build_py):
 class SdistWithSources(sdist):
     def make_release_tree(self, base_dir: str, files: list[str]) -> None:
         super().make_release_tree(base_dir, files)
-        shutil.copytree(SOURCES, Path(base_dir, "native"),
+        shutil.copytree(SOURCES, Path(base_dir, "native"), symlinks=True,
                         ignore=shutil.ignore_patterns(*NOT_SOURCES))
 
 
