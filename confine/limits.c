@@ -31,22 +31,20 @@ static const char *choose_for_pids(struct limits *limits, const struct plan *pla
 static int choose_cpus(struct limits *limits, uint64_t millicpus, struct error *error)
 {
     static unsigned turn;
-    if (millicpus < 1000)
-        return fail(error, "--cpus below 1 needs a cgroup (see --cgroup, or use --cpu-time)");
     if (sched_getaffinity(0, sizeof limits->cpus, &limits->cpus) < 0)
         return fail_errno(error, "--cpus: cannot read the CPU affinity");
-    uint64_t available = (uint64_t)CPU_COUNT(&limits->cpus), wanted = millicpus / 1000;
+    uint64_t available = (uint64_t)CPU_COUNT(&limits->cpus), wanted = (millicpus + 999) / 1000;
     uint64_t position = (uint64_t)getpid() + turn++;
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
         if (CPU_ISSET(cpu, &limits->cpus) && position++ % available >= wanted)
             CPU_CLR(cpu, &limits->cpus);
     limits->has_fixed_cpus = true;
+    limits->throttles_cpu = millicpus % 1000 && wanted <= available;
     return 0;
 }
 
 int limits_choose(struct limits *limits, const struct plan *plan, const struct cgroup *cgroup,
-                  unsigned helper_processes, struct strlist *mechanisms, struct strlist *warnings,
-                  struct error *error)
+                  unsigned helper_processes, struct strlist *mechanisms, struct error *error)
 {
     const struct policy *policy = &plan->policy;
     const char *by_cgroup = cgroup->version == 2 ? "cgroup2" : "cgroup1";
@@ -58,10 +56,8 @@ int limits_choose(struct limits *limits, const struct plan *plan, const struct c
     if (policy->millicpus != UNLIMITED) {
         if (!cgroup->controls[CONTROL_CPU] && choose_cpus(limits, policy->millicpus, error) < 0)
             return -1;
-        strlist_set(mechanisms, "cpus", limits->has_fixed_cpus ? "affinity" : by_cgroup);
-        if (limits->has_fixed_cpus && policy->millicpus % 1000)
-            strlist_add(warnings, "--cpus was rounded down to whole CPUs: a fraction needs a "
-                                  "cgroup (see --cgroup)");
+        const char *without_cgroup = limits->throttles_cpu ? "watchdog" : "affinity";
+        strlist_set(mechanisms, "cpus", limits->has_fixed_cpus ? without_cgroup : by_cgroup);
     }
     if (policy->cpu_time_ms != UNLIMITED)
         strlist_set(mechanisms, "cpu_time", "watchdog");

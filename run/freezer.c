@@ -51,7 +51,10 @@ static bool stop_commands(struct freezer *freezer)
 {
     AUTO_PIDLIST struct pidlist keepers = {0}, commands = {0};
     reap(freezer);
-    process_children(freezer->init, &keepers);
+    if (freezer->is_init_keeper)
+        pidlist_add(&keepers, freezer->init);
+    else
+        process_children(freezer->init, &keepers);
     for (size_t i = 0; i < keepers.count; i++)
         process_descendants(keepers.items[i], &commands);
     bool may_run = false;

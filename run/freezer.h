@@ -1,4 +1,4 @@
-/* Holds a live sandbox's commands still. Keepers run on, and so does init, which must be able to
+/* Holds a sandbox's commands still. Keepers run on, and so does init, which must be able to
  * end the sandbox if its holder is killed; that rules the cgroup freezer out. */
 #pragma once
 
@@ -8,6 +8,7 @@
 struct freezer {
     struct loop *loop;
     pid_t init;
+    bool is_init_keeper; /* the sandbox has one command */
     bool is_frozen;
     struct timer timer;
     struct pidlist traced;  /* threads */

@@ -35,6 +35,7 @@ static void ignore_events(void *owner, short events)
 void sandbox_destroy(struct sandbox *sandbox)
 {
     watchdog_stop(sandbox);
+    freezer_close(&sandbox->freezer);
     timer_stop(&sandbox->timer);
     close_fd(&sandbox->keeper);
     watch_close(&sandbox->control);
@@ -91,7 +92,7 @@ static enum outcome prepare(struct sandbox *sandbox, struct error *error)
     if (clock_gettime(CLOCK_REALTIME_COARSE, &interior->born) < 0 && fail_errno(error, "no clock"))
         return FAILED;
     return limits_choose(&interior->limits, plan, &interior->cgroup, helpers,
-                         &sandbox->venue.limits, &sandbox->venue.warnings, error) < 0
+                         &sandbox->venue.limits, error) < 0
                ? FAILED
                : LAUNCHED;
 }
@@ -120,6 +121,7 @@ static enum outcome spawn_init(struct sandbox *sandbox, struct error *error)
         return plan_has_namespaces(plan) && !is_passing ? NO_NAMESPACES : FAILED;
     }
     sandbox->init = init;
+    sandbox->freezer = (struct freezer){sandbox->loop, init, .is_init_keeper = !interior->is_live};
     close_fd(&interior->doorway);
     int exit = (int)syscall(SYS_pidfd_open, init, 0);
     if (exit < 0 && fail_errno(error, "cannot watch init"))

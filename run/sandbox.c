@@ -27,7 +27,7 @@ static void prepare_spare(struct sandbox *sandbox)
 
 int sandbox_take_keeper(struct sandbox *sandbox, struct error *error)
 {
-    if (sandbox->freezer.is_frozen)
+    if (sandbox->is_paused)
         return fail(error, "the sandbox is paused (resume it first)");
     /* A command may have killed the spare. */
     struct pollfd spare = {.fd = sandbox->keeper};
@@ -62,7 +62,6 @@ struct sandbox *sandbox_open(struct loop *loop, const struct policy *policy,
     }
     sandbox->observer = observer;
     sandbox->owner = owner;
-    sandbox->freezer = (struct freezer){.loop = loop, .init = sandbox->init};
     watch_start(&sandbox->init_exit, loop, sandbox->init_exit.fd, POLLIN, on_init_exit, sandbox);
     prepare_spare(sandbox);
     return sandbox;
@@ -110,6 +109,7 @@ int sandbox_freeze(struct sandbox *sandbox, bool frozen, struct error *error)
 {
     if (!sandbox->init_exit.events)
         return fail(error, "the sandbox has ended");
+    sandbox->is_paused = frozen;
     freezer_set(&sandbox->freezer, frozen);
     for (size_t i = 0; i < sandbox->job_count; i++)
         job_hold_deadline(sandbox->jobs[i], frozen);
@@ -122,6 +122,5 @@ void sandbox_close(struct sandbox *sandbox)
         job_set_epilogue(sandbox->jobs[i], NULL, NULL);
         job_cancel(sandbox->jobs[i], SIGKILL);
     }
-    freezer_close(&sandbox->freezer);
     sandbox_destroy(sandbox);
 }

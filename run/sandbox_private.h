@@ -15,6 +15,12 @@ struct watchdog {
     uint64_t rough_peak; /* the highest rough figure that was followed by a precise look */
 };
 
+struct throttle {
+    struct timer timer;
+    uint64_t cpu_ms, settled_ms;
+    int64_t debt_us;
+};
+
 struct sandbox {
     struct loop *loop;
     struct interior interior;
@@ -30,7 +36,9 @@ struct sandbox {
     size_t job_count;
     const struct sandbox_observer *observer;
     void *owner;
-    struct freezer freezer;
+    bool is_paused;
+    struct throttle throttle;
+    struct freezer freezer; /* for both of those */
 };
 
 /* launch.c. Starts init, falling back as far as the policy lets it. The caller then watches
@@ -54,3 +62,6 @@ int watchdog_start(struct sandbox *sandbox, struct error *error);
 void watchdog_equip(struct sandbox *sandbox, struct message *ready);
 uint64_t watchdog_memory_in_files(const struct sandbox *sandbox);
 void watchdog_stop(struct sandbox *sandbox);
+
+/* throttle.c. Keeps the commands to a fraction of a CPU. It ends with the watchdog. */
+void throttle_start(struct sandbox *sandbox);

@@ -1,5 +1,5 @@
-/* The one place that polls, and only for a limit that the kernel will not enforce here. It looks
- * more often the nearer the limit is, and less often the more a look costs. */
+/* This and the throttle are all that polls, and only for a limit that the kernel will not enforce
+ * here. It looks more often the nearer the limit is, and less often the more a look costs. */
 #include "run/sandbox_private.h"
 
 #include "base/io.h"
@@ -179,6 +179,8 @@ int watchdog_start(struct sandbox *sandbox, struct error *error)
         watch_start(&sandbox->watchdog.memory_alarm, sandbox->loop, alarm, events, on_memory_alarm,
                     sandbox);
     }
+    if (interior->limits.throttles_cpu)
+        throttle_start(sandbox);
     if (interior->limits.watches_memory || interior->limits.watches_temp ||
         counts_processes(sandbox) || interior->plan->policy.cpu_time_ms != UNLIMITED)
         timer_start(&sandbox->watchdog.timer, sandbox->loop, SHORTEST_NAP_MS, look, sandbox);
@@ -194,6 +196,7 @@ void watchdog_equip(struct sandbox *sandbox, struct message *ready)
 void watchdog_stop(struct sandbox *sandbox)
 {
     timer_stop(&sandbox->watchdog.timer);
+    timer_stop(&sandbox->throttle.timer);
     watch_close(&sandbox->watchdog.memory_alarm);
     close_fd(&sandbox->watchdog.store);
     close_fd(&sandbox->watchdog.shared_memory);

@@ -150,9 +150,16 @@ cgroup_directories() {
 }
 
 # bats test_tags=vm
-@test "a fraction of a CPU is enforced, or refused with the fix" {
-    limited --cpus 0.25 ./consume cpu:300
-    expect '(.success and .duration_ms >= 800) or (.exit_code == 125 and (.error | contains("cgroup")))'
+@test "a fraction of a CPU is enforced" {
+    for BACKEND in $(backends); do
+        limited --cpus 0.25 ./consume cpu:400
+        expect '.success and .duration_ms >= 800'
+    done
+}
+
+@test "a command that is held to a fraction of a CPU still times out" {
+    limited --cpus 0.05 --timeout 1 sh -c 'while :; do :; done & while :; do :; done'
+    expect '.status == "timeout" and .usage.cpu_ms < 700'
 }
 
 # bats test_tags=vm

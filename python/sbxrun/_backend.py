@@ -61,7 +61,6 @@ class SbxrunBackend:
         }
         self._max_timeout = setting("max_timeout") or DEFAULT_MAX_TIMEOUT
         self._backend: str | None = None
-        self._cpu_share: float | None = None
         self._capabilities: Capabilities | None = None
 
     @property
@@ -79,7 +78,7 @@ class SbxrunBackend:
             if self._backend is None:
                 await self._learn_host()
             seconds = self._capped(timeout)
-            options = {**self._options, **self._place(work_dir), **self._time_limits(seconds)}
+            options = {**self._options, **self._place(work_dir), "timeout": seconds}
             result = await run_code_async(code, language, on_output=kwargs.get("on_output"),
                                           **options)
         except Exception as failure:
@@ -128,22 +127,10 @@ class SbxrunBackend:
         return min(seconds, float(self._max_timeout))
 
     async def _learn_host(self) -> Result:
-        """Finds out which backend runs here, and whether it can hold a run to a part of a CPU."""
-        asked = self._options
-        trial = await run_async(["true"], **asked)
-        if trial.status == "setup_failed" and (share := _fraction(asked["cpus"])):
-            whole: dict[str, Any] = {**asked, "cpus": 1}
-            trial = await run_async(["true"], **whole)
-            if trial.success:
-                self._options, self._cpu_share = whole, share
+        """Finds out which backend runs here."""
+        trial = await run_async(["true"], **self._options)
         self._backend = trial.enforced.backend if trial.success else None
         return trial
-
-    def _time_limits(self, seconds: float) -> dict[str, Any]:
-        if self._cpu_share is None or self._options.get("cpu_time"):
-            return {"timeout": seconds}
-        # No more CPU time than the share would have come to by the timeout.
-        return {"timeout": seconds, "cpu_time": seconds * self._cpu_share}
 
     def _place(self, work_dir: StrPath | None) -> dict[str, Any]:
         if not work_dir:
@@ -153,13 +140,6 @@ class SbxrunBackend:
         if self._backend == "namespaces":
             return {"workdir": directory, "workdir_at": WORKSPACE}
         return {"workdir": directory}
-
-
-def _fraction(cpus: Any) -> float | None:
-    try:
-        return float(cpus) if 0 < float(cpus) < 1 else None
-    except (TypeError, ValueError):
-        return None
 
 
 def _is_true(setting: Any) -> bool:

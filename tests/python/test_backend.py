@@ -59,7 +59,7 @@ class Backend(unittest.IsolatedAsyncioTestCase):
 
     async def test_a_share_of_a_cpu_holds_with_or_without_a_cgroup(self):
         result = await SbxrunBackend({"cpu_limit": "0.1"}).execute("while :; do :; done", "sh", 2)
-        self.assertIn(result.details.status, ("timeout", "cpu_limit"))
+        self.assertEqual(result.details.status, "timeout")
         self.assertLess(result.details.usage.cpu_ms, 1000)
 
     async def test_failures_are_returned(self):
