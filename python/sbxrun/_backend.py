@@ -78,7 +78,7 @@ class SbxrunBackend:
             if self._backend is None:
                 await self._learn_host()
             seconds = self._capped(timeout)
-            options = {**self._options, **self._place(work_dir), "timeout": seconds}
+            options: dict[str, Any] = {**self._options, **self._place(work_dir), "timeout": seconds}
             result = await run_code_async(code, language, on_output=kwargs.get("on_output"),
                                           **options)
         except Exception as failure:
