@@ -235,7 +235,7 @@ static int report_ready(struct init *init)
 
 static _Noreturn void keeper_main(struct init *init, int channel)
 {
-    struct target target;
+    struct target target = {0};
     signals_stop(&init->signals);
     close_fd(&init->control);
     close_fd(&init->interior->doorway);

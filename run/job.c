@@ -327,7 +327,7 @@ struct job *job_start(struct loop *loop, const struct venue *venue, int keeper,
     watch_start(&job->channel, loop, keeper, POLLIN, on_channel, job);
 
     struct error error;
-    struct streams streams;
+    struct streams streams = {0};
     /* That makes the kernel say which process the keeper is. */
     int status = setsockopt(keeper, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0
                      ? fail_errno(&error, "cannot reach the sandbox")

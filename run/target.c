@@ -18,6 +18,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct state {
@@ -56,9 +57,11 @@ static int leave_caller(struct state *state)
 {
     if (close_other_fds(&state->link, 1) < 0 || setsid() < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
         return fail_errno(&state->error, "cannot detach from the caller");
-    /* Exec keeps a signal ignored. */
-    for (int number = 1; number < SIGRTMIN - 2; number++)
-        if (number != SIGKILL && number != SIGSTOP && signal(number, SIG_DFL) == SIG_ERR)
+    /* Exec keeps a signal ignored. The C library would refuse the two that it reserves. */
+    static const uint64_t default_action[8];
+    for (int number = 1; number < NSIG; number++)
+        if (number != SIGKILL && number != SIGSTOP &&
+            syscall(SYS_rt_sigaction, number, default_action, NULL, (size_t)NSIG / 8) < 0)
             return fail_errno(&state->error, "cannot reset the signals");
     return limits_apply_early(&state->interior->limits, &state->error);
 }

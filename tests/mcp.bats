@@ -249,7 +249,7 @@ SCRIPT
 
 @test "the cases of one call share one limit on their search" {
     serve
-    open_shell '{"command": "printf %04000d 0; echo end; sleep 600"}'
+    open_shell '{"command": "printf %020000d 0; echo end; sleep 600"}'
     eventually gives read_process_output "{\"pid\": $(field .pid)}" '.output | contains("end")'
     call shell_expect_cases "{$S, \"timeout_secs\": 0,
         \"cases\": $(jq -cn '[range(64) | {pattern: "0*?[ab]"}]')}"

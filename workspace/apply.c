@@ -26,9 +26,10 @@ static int check_selection(const struct layer *layer, const struct strlist *path
     STRLIST_EACH (path, paths)
         buffer_add(&selection, path, strlen(path) + 1);
     AUTO_CLOSE int fd = tree_open_file(layer->directory, LAYER_SELECTION);
-    if (paths->count == 0 || (fd >= 0 && read_all(fd, MAX_SELECTION_SIZE, &previous) == 0 &&
-                              previous.length == selection.length &&
-                              memcmp(previous.data, selection.data, selection.length) == 0))
+    if (paths->count == 0 ||
+        (fd >= 0 && read_all(fd, MAX_SELECTION_SIZE, &previous) == 0 &&
+         previous.length == selection.length &&
+         memcmp(buffer_string(&previous), buffer_string(&selection), selection.length) == 0))
         return 0;
     STRLIST_EACH (path, paths)
         if (strcmp(path, ".") != 0 && !selects_any(path, changes))

@@ -94,7 +94,7 @@ static int visit_child(struct walk *walk, struct pair *parent, const char *name)
 static int reopen_parent(struct walk *walk, struct pair *pair)
 {
     struct pair *parent = pair->parent;
-    char *slash = strrchr(walk->path.data, '/');
+    char *slash = strrchr(buffer_string(&walk->path), '/');
     *slash = '\0';
     bool opened = open_side(walk->layer->real, walk->path.data, &parent->old, &parent->real) == 0 &&
                   open_side(walk->layer->upper, walk->path.data, &parent->new, &parent->upper) == 0;
