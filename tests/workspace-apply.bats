@@ -167,15 +167,15 @@ conflicts() {
     make_checkout
     mkdir -p .husky/_ scripts
     git config core.hooksPath .husky/_
-    git config include.path '../shared #config'
-    printf '[core] hookspath = later/hooks ; not there yet\n[include]\npath = shared #config\n' \
-        >'shared #config'
+    git config include.path '../common #config'
+    printf '[core] hookspath = later/hooks ; not there yet\n[include]\npath = common #config\n' \
+        >'common #config'
     ln -s ../../scripts/check .git/hooks/pre-push
     git init -q nested
     rm -r nested/.git/hooks
     ln -s ../hooks nested/.git/hooks
     cow 'mkdir nested/hooks; ln -s src later; echo decoy | tee .husky/_/h .husky/pre-commit \
-        "shared #config" scripts/check scripts/other nested/hooks/pre-commit nested/file'
+        "common #config" scripts/check scripts/other nested/hooks/pre-commit nested/file'
     applies
     listed applied "added nested/file" "added scripts/other"
     applies --apply-hooks
