@@ -150,7 +150,8 @@ SH
     for backend in $(backends); do
         enter "sbxrun --backend $backend --tty python3 -q"
         eventually at_prompt '>>>'
-        enter 'import time; print("asleep", 1); time.sleep(100)'
+        # Python notices a signal that comes just before a sleep only when the sleep is over.
+        enter 'import time; print("asleep", 1); [time.sleep(.1) for _ in range(999)]'
         shows 'asleep 1'
         press C-c
         shows KeyboardInterrupt

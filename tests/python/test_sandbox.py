@@ -56,7 +56,9 @@ class Live(unittest.TestCase):
             self.assertEqual(repl.expect(r"Hi (\w+) (\d+)").captures, ["Ada", "42"])
             with self.assertRaisesRegex(sbxrun.ExpectFailed, "time ran out"):
                 repl.expect("never", timeout=0.05)
-            repl.sendline("import time; print('a' + 'sleep'); time.sleep(100)")
+            # Python notices a signal that comes just before a sleep only when the sleep is over.
+            repl.sendline("import time")
+            repl.sendline("print('a' + 'sleep'); [time.sleep(.1) for _ in range(999)]")
             repl.expect("asleep")
             repl.send_signal(signal.SIGINT)
             repl.expect("KeyboardInterrupt")
