@@ -16,7 +16,8 @@ ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
 # This one every run needs, so it is linked statically where that is possible.
 LIBCAP_NG ?= $(firstword $(wildcard $(shell $(CC) -print-file-name=libcap-ng.a)) -lcap-ng)
 
-FOLDERS := base policy plan confine net workspace run serve modes
+FOLDERS := base policy filter plan confine mediate net workspace inside run snippet live batch \
+	console serve modes
 SOURCES := $(wildcard *.c $(FOLDERS:=/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 # Everything but main(), for the unit tests and the fuzzers to link against.

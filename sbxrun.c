@@ -1,12 +1,12 @@
 /* Reads the command line and hands it to a mode. docs/architecture.md follows a run from here. */
 #include "base/io.h"
 #include "base/memory.h"
+#include "console/report.h"
+#include "inside/interior.h"
 #include "modes/modes.h"
-#include "modes/report.h"
 #include "net/proxy.h"
 #include "net/wire.h"
 #include "pty.h"
-#include "run/interior.h"
 
 #include <fcntl.h>
 #include <signal.h>

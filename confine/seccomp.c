@@ -39,7 +39,7 @@ static int add_pass(struct buffer *code)
     return 0;
 }
 
-/* See plan/filter.h for the two actions that are ours. */
+/* See filter/filter.h for the two actions that are ours. */
 static uint32_t kernel_action(uint32_t action, bool has_listener)
 {
     uint32_t kind = action & SECCOMP_RET_ACTION_FULL;

@@ -1,7 +1,7 @@
 /* Loads the plan's filter into the kernel. */
 #pragma once
 
-#include "plan/filter.h"
+#include "filter/filter.h"
 
 /* Sets *listener to the descriptor on which blocked and mediated calls arrive. It is -1 where an
  * outer sandbox has taken the only one there can be; those calls then simply fail.

@@ -1,14 +1,14 @@
 # The stock seccomp filters are compiled during the build, by a program for the build machine.
 CC_FOR_BUILD ?= cc
 FILTER_ARCHITECTURE ?= $(patsubst powerpc%,ppc%,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))))
-GENERATOR_SOURCES := tools/generate_filters.c plan/filter_rules.c plan/libseccomp.c plan/syscalls.c \
+GENERATOR_SOURCES := tools/generate_filters.c filter/rules.c filter/libseccomp.c filter/syscalls.c \
 	$(addprefix base/,buffer.c error.c io.c library.c memory.c strlist.c text.c)
 
-$(BUILD)/generate_filters: $(GENERATOR_SOURCES) plan/filter.h plan/filter_rules.h
+$(BUILD)/generate_filters: $(GENERATOR_SOURCES) filter/filter.h filter/rules.h
 	@mkdir -p $(@D)
 	$(CC_FOR_BUILD) $(PROJECT_CPPFLAGS) $(WARNINGS) $(WERROR) -o $@ $(GENERATOR_SOURCES)
 
 $(BUILD)/stock_filters.inc: $(BUILD)/generate_filters
 	$< $(FILTER_ARCHITECTURE) >$@
 
-$(BUILD)/plan/filter.o: $(BUILD)/stock_filters.inc
+$(BUILD)/filter/filter.o: $(BUILD)/stock_filters.inc

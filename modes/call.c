@@ -3,9 +3,9 @@
 
 #include "base/encoding.h"
 #include "base/io.h"
-#include "modes/console.h"
-#include "modes/report.h"
-#include "modes/request.h"
+#include "console/console.h"
+#include "console/report.h"
+#include "console/request.h"
 #include "policy/narrow.h"
 
 #include <errno.h>

@@ -5,11 +5,11 @@
 #include "base/memory.h"
 #include "base/runtime.h"
 #include "base/text.h"
+#include "console/report.h"
 #include "json.h"
-#include "modes/report.h"
 #include "plan/plan.h"
 #include "run/sandbox.h"
-#include "run/snippet.h"
+#include "snippet/snippet.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,16 +1,16 @@
 /* --discard DIR */
 #include "modes/modes.h"
 
-#include "modes/verdict.h"
+#include "console/layer_answer.h"
 
 int mode_discard(const struct invocation *invocation)
 {
-    AUTO_VERDICT struct verdict verdict = {.status = "discarded"};
+    AUTO_LAYER_ANSWER struct layer_answer answer = {.status = "discarded"};
     AUTO_LAYER struct layer layer;
-    if (open_named_layer(invocation, LAYER_LOCK, &layer, NULL, &verdict.error) < 0 ||
-        layer_discard(&layer, &verdict.warnings, &verdict.error) < 0)
-        verdict_fail(&verdict);
+    if (open_named_layer(invocation, LAYER_LOCK, &layer, NULL, &answer.error) < 0 ||
+        layer_discard(&layer, &answer.warnings, &answer.error) < 0)
+        layer_answer_fail(&answer);
     else
-        buffer_add_string(&verdict.text, "discarded\n");
-    return verdict_report(invocation, &layer, &verdict);
+        buffer_add_string(&answer.text, "discarded\n");
+    return layer_answer_report(invocation, &layer, &answer);
 }

@@ -1,12 +1,12 @@
 /* --in: a command, a snippet or a tool call in a named sandbox. The job runs from this process, so
  * the terminal, the output modes and signals work just as they do for a fresh sandbox. */
-#include "modes/console.h"
+#include "console/console.h"
+#include "console/report.h"
+#include "console/request.h"
+#include "live/site.h"
 #include "modes/modes.h"
-#include "modes/report.h"
-#include "modes/request.h"
 #include "policy/narrow.h"
 #include "run/changes.h"
-#include "serve/site.h"
 
 #include <unistd.h>
 

@@ -3,9 +3,9 @@
 
 #include "base/io.h"
 #include "base/signals.h"
+#include "console/report.h"
+#include "live/agent.h"
 #include "modes/modes.h"
-#include "modes/report.h"
-#include "serve/agent.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -2,11 +2,11 @@
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "console/report.h"
 #include "json.h"
+#include "live/control.h"
+#include "live/holder.h"
 #include "modes/modes.h"
-#include "modes/report.h"
-#include "serve/control.h"
-#include "serve/holder.h"
 
 #include <errno.h>
 #include <inttypes.h>

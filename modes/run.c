@@ -1,5 +1,5 @@
 /* sbxrun COMMAND */
-#include "modes/console.h"
+#include "console/console.h"
 #include "modes/modes.h"
 
 #include <unistd.h>

@@ -2,9 +2,9 @@
 #include "modes/modes.h"
 
 #include "base/io.h"
-#include "modes/console.h"
-#include "modes/report.h"
-#include "modes/request.h"
+#include "console/console.h"
+#include "console/report.h"
+#include "console/request.h"
 
 #include <errno.h>
 #include <fcntl.h>

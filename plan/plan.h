@@ -2,8 +2,8 @@
  * and needs no privileges. It is immutable, so any number of sandboxes can share it. */
 #pragma once
 
+#include "filter/filter.h"
 #include "plan/access.h"
-#include "plan/filter.h"
 #include "policy.h"
 
 #include <sys/types.h>

@@ -2,7 +2,7 @@
 #include "plan/parts.h"
 
 #include "base/text.h"
-#include "plan/syscalls.h"
+#include "filter/syscalls.h"
 
 #include <cap-ng.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "confine/mediate.h"
+#include "mediate/mediate.h"
 #include "net/listeners.h"
 #include "plan/learn.h"
 #include "run/job_private.h"

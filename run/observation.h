@@ -4,5 +4,5 @@
 
 #include "run/job.h"
 
-/* `kind` is one of those in confine/mediate.h that are not plain denials. */
+/* `kind` is one of those in mediate/mediate.h that are not plain denials. */
 void observation_take(struct job *job, int kind, const char *what, const char *hint);

@@ -2,8 +2,8 @@
 
 #include "base/io.h"
 #include "base/memory.h"
-#include "run/payload.h"
-#include "run/protocol.h"
+#include "inside/payload.h"
+#include "inside/protocol.h"
 
 #include <errno.h>
 #include <fcntl.h>

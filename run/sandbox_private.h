@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/process.h"
+#include "inside/interior.h"
 #include "net/gateway.h"
 #include "run/freezer.h"
-#include "run/interior.h"
 #include "run/sandbox.h"
 
 struct watchdog {

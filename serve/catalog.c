@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "serve/hook.h"
+#include "live/hook.h"
 #include "serve/schema.h"
 #include "serve/tools.h"
 #include "serve/visit.h"

@@ -3,7 +3,7 @@
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "serve/agent.h"
+#include "live/agent.h"
 
 #include <string.h>
 

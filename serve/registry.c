@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "json.h"
-#include "serve/variation.h"
+#include "live/variation.h"
 
 #include <inttypes.h>
 #include <stdio.h>

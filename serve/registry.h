@@ -1,9 +1,9 @@
 /* The processes and shells that one MCP server has started, running or lately finished. */
 #pragma once
 
+#include "live/site.h"
+#include "live/timestamp.h"
 #include "serve/backlog.h"
-#include "serve/site.h"
-#include "serve/timestamp.h"
 
 #define REGISTRY_MAX_RUNNING 256
 #define REGISTRY_MAX_FINISHED 256

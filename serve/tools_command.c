@@ -1,8 +1,8 @@
 /* The tools that start something. */
 #include "base/memory.h"
 #include "policy/narrow.h"
-#include "run/snippet.h"
 #include "serve/tools.h"
+#include "snippet/snippet.h"
 
 #include <string.h>
 #include <unistd.h>

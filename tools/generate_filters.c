@@ -1,9 +1,9 @@
-/* Runs during the build, and prints the stock seccomp filters as C for plan/filter.c.
+/* Runs during the build, and prints the stock seccomp filters as C for filter/filter.c.
  *
  *     generate_filters ARCHITECTURE */
 #include "base/memory.h"
-#include "plan/filter_rules.h"
-#include "plan/libseccomp.h"
+#include "filter/libseccomp.h"
+#include "filter/rules.h"
 
 #include <stdio.h>
 

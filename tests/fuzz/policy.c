@@ -1,8 +1,8 @@
 /* Whatever reads as a policy is written in a form that reads back the same. */
 #include "base/encoding.h"
 #include "policy/document.h"
-#include "run/snippet.h"
 #include "run/tool.h"
+#include "snippet/snippet.h"
 
 #include <assert.h>
 #include <string.h>

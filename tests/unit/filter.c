@@ -2,8 +2,8 @@
 #include "check.h"
 
 #include "base/memory.h"
-#include "plan/filter_rules.h"
-#include "plan/syscalls.h"
+#include "filter/rules.h"
+#include "filter/syscalls.h"
 
 #include <errno.h>
 #include <fcntl.h>

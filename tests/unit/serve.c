@@ -1,13 +1,13 @@
 /* The parts of serve/ that need no sandbox. */
 #include "base/memory.h"
 #include "base/text.h"
-#include "serve/agent.h"
+#include "live/agent.h"
+#include "live/brief.h"
+#include "live/rate.h"
+#include "live/variation.h"
 #include "serve/backlog.h"
-#include "serve/brief.h"
 #include "serve/escapes.h"
 #include "serve/pattern.h"
-#include "serve/rate.h"
-#include "serve/variation.h"
 #include "tests/unit/check.h"
 
 static void check_stripped(const char *input, const char *expected, const char *left)

@@ -1,0 +1,52 @@
+/* One call that waits for its answer. Private to this folder. */
+#pragma once
+
+#include "mediate/mediate.h"
+
+/* Handlers return a result, a negative errno, or one of these. */
+#define CALL_PROCEEDS INT64_MIN       /* the kernel carries it out */
+#define CALL_DEFERRED (INT64_MIN + 1) /* call_answer() will be called by other means */
+
+struct call {
+    const struct mediator *mediator;
+    uint64_t id;
+    pid_t thread;
+    const char *name;
+    uint64_t arguments[6];
+};
+
+void call_answer(const struct call *call, int64_t result);
+/* Reports a denial, and returns -code. */
+int64_t call_deny(const struct call *call, int kind, const char *what, const char *hint, int code);
+/* Whether the thread is still waiting, so that what was read by its ID was really its own. */
+bool call_is_pending(const struct call *call);
+
+/* These return a negative errno on failure. */
+int call_read(const struct call *call, uint64_t address, void *out, size_t size);
+int call_read_string(const struct call *call, uint64_t address, char *out, size_t size);
+/* Opens with O_PATH what the thread means by a directory descriptor and a path, which may be "". */
+int call_open(const struct call *call, int directory, const char *path, int flags);
+
+/* A copy of one of the thread's sockets. */
+int call_borrow_socket(const struct call *call, int number, int family);
+
+/* A copy of one of the thread's descriptors. */
+int call_copy_descriptor(const struct call *call, int number);
+/* Gives the thread a copy of `fd`, as `number` unless that is -1. Returns the number, or -1 with
+ * errno. */
+int call_give_descriptor(const struct call *call, int fd, int number, bool closes_on_exec);
+
+/* The entry of the plan that lets the sandbox write to an opened file, or NULL. */
+const struct mount *call_writable_mount(const struct call *call, int fd);
+
+int64_t mediate_file(const struct call *call);
+int64_t mediate_rename(const struct call *call);
+int64_t mediate_process(const struct call *call);
+int64_t mediate_connect(const struct call *call);
+/* The part of that which concerns IP. CALL_PROCEEDS leaves the call to the rest. */
+int64_t mediate_network(const struct call *call);
+/* Only looks. */
+void mediate_observed(const struct call *call);
+int64_t mediate_socketpair(const struct call *call);
+int64_t mediate_shared_memory(const struct call *call);
+int64_t mediate_terminal_peer(const struct call *call);
