@@ -17,6 +17,9 @@ __asm__(".pushsection .rodata\n"
         ".byte 0\n"
         ".popsection");
 
+/* Parsed once, and kept for the life of the process. */
+static struct json *built_in, *no_arguments;
+
 /* One of the three functions is set, and says what the tool is about. */
 static const struct handler {
     const char *name;
@@ -53,18 +56,16 @@ static const struct handler *find_handler(const char *name)
     return NULL;
 }
 
-static const struct json *described(const struct catalog *catalog, const char *group,
-                                    const char *name)
+static const struct json *described(const char *group, const char *name)
 {
-    return json_get(json_get(catalog->built_in, group), name);
+    return json_get(json_get(built_in, group), name);
 }
 
 static int load(struct catalog *catalog, const struct policy *policy, struct error *error)
 {
-    catalog->built_in = json_parse(tool_descriptions, strlen(tool_descriptions), error);
-    catalog->no_arguments = json_parse("{}", strlen("{}"), error);
-    if (!catalog->built_in || !catalog->no_arguments ||
-        toolset_load(&catalog->from_policy, policy, error) < 0)
+    built_in = built_in ?: json_parse(tool_descriptions, strlen(tool_descriptions), error);
+    no_arguments = no_arguments ?: json_parse("{}", strlen("{}"), error);
+    if (!built_in || !no_arguments || toolset_load(&catalog->from_policy, policy, error) < 0)
         return -1;
     for (size_t i = 0; i < catalog->from_policy.count; i++)
         if (find_handler(catalog->from_policy.tools[i].name))
@@ -87,8 +88,6 @@ int catalog_open(struct catalog *catalog, const struct site *site, struct error 
 
 void catalog_close(struct catalog *catalog)
 {
-    json_free(catalog->built_in);
-    json_free(catalog->no_arguments);
     toolset_free(&catalog->from_policy);
 }
 
@@ -98,13 +97,13 @@ static void put_value(struct buffer *out, const char *key, const struct json *va
 }
 
 /* No member is required, because a failure gives `error` alone. */
-static void put_output_schema(const struct catalog *catalog, struct buffer *out, const char *groups)
+static void put_output_schema(struct buffer *out, const char *groups)
 {
     AUTO_STRLIST struct strlist keys = {0};
     json_begin_object(out, "outputSchema");
     json_put_string(out, "type", "object");
     json_begin_object(out, "properties");
-    JSON_EACH (group, json_get(catalog->built_in, "outputs")) {
+    JSON_EACH (group, json_get(built_in, "outputs")) {
         if (strcmp(group->key, "error") != 0 && !is_among(group->key, groups))
             continue;
         JSON_EACH (property, group) {
@@ -120,7 +119,7 @@ static void put_output_schema(const struct catalog *catalog, struct buffer *out,
 static void put_annotations(const struct catalog *catalog, struct buffer *out, const char *effect)
 {
     json_begin_object(out, "annotations");
-    JSON_EACH (hint, described(catalog, "effects", effect))
+    JSON_EACH (hint, described("effects", effect))
         put_value(out, hint->key, hint);
     json_put_bool(out, "openWorldHint", catalog->has_network && strcmp(effect, "runs") == 0);
     json_end_object(out);
@@ -128,13 +127,13 @@ static void put_annotations(const struct catalog *catalog, struct buffer *out, c
 
 static void put_built_in(const struct catalog *catalog, struct buffer *out, const char *name)
 {
-    const struct json *tool = described(catalog, "tools", name);
+    const struct json *tool = described("tools", name);
     json_begin_object(out, NULL);
     json_put_string(out, "name", name);
     put_value(out, "title", json_get(tool, "title"));
     put_value(out, "description", json_get(tool, "description"));
     put_value(out, "inputSchema", json_get(tool, "input"));
-    put_output_schema(catalog, out, json_text(json_get(tool, "output")));
+    put_output_schema(out, json_text(json_get(tool, "output")));
     put_annotations(catalog, out, json_text(json_get(tool, "effect")));
     json_end_object(out);
 }
@@ -146,7 +145,7 @@ static void put_from_policy(const struct catalog *catalog, struct buffer *out,
     json_put_string(out, "name", tool->name);
     json_put_string(out, "description", tool->description);
     json_put_raw(out, "inputSchema", tool->input_schema, tool->input_schema_length);
-    put_output_schema(catalog, out, "result value");
+    put_output_schema(out, "result value");
     put_annotations(catalog, out, "runs");
     json_end_object(out);
 }
@@ -199,7 +198,7 @@ void catalog_dispatch(const struct catalog *catalog, struct call *call)
     struct error error;
     const struct handler *handler = find_handler(call->tool);
     if (!call->arguments)
-        call->arguments = catalog->no_arguments;
+        call->arguments = no_arguments;
     if (call->visiting &&
         !(handler && (handler->of_process || handler->plain == tool_list_processes)))
         call_refuse(call, "a visitor can only ask about processes");
@@ -207,8 +206,8 @@ void catalog_dispatch(const struct catalog *catalog, struct call *call)
         dispatch_to_policy(catalog, call);
     else if (handler->needs_layer && !catalog->has_layer)
         call_refuse(call, "this tool needs a sandbox that was started with --cow or --dry-run");
-    else if (schema_check(json_get(described(catalog, "tools", call->tool), "input"),
-                          call->arguments, &error) < 0)
+    else if (schema_check(json_get(described("tools", call->tool), "input"), call->arguments,
+                          &error) < 0)
         call_fail(call, "%s", error.text);
     else
         hand_over(handler, call);

@@ -5,7 +5,6 @@
 #include "serve/call.h"
 
 struct catalog {
-    struct json *built_in, *no_arguments;
     struct toolset from_policy;
     bool has_layer, has_network;
 };
