@@ -44,6 +44,9 @@ void scratch_sweep(void)
     for (const char *const *base = scratch_bases; *base; base++) {
         struct stat status;
         AUTO_FREE char *path = scratch_parent(*base);
+        /* Every run comes here, and two links mean that there is no subdirectory. */
+        if (lstat(path, &status) < 0 || status.st_nlink == 2)
+            continue;
         AUTO_CLOSE int parent = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (parent >= 0 && fstat(parent, &status) == 0 && status.st_uid == geteuid() &&
             !(status.st_mode & 077))

@@ -38,6 +38,20 @@ static int apply(uint64_t keep, capng_type_t sets, capng_select_t selection, str
     return held == keep ? 0 : fail(error, "the capabilities were not dropped");
 }
 
+/* libcap-ng could do this too, but reads /proc/PID/status three times to do it. That is slow, and
+ * while init is still building the root it is the host's /proc, where the PID is another's. */
+static int shrink_bounding_set(uint64_t keep, struct error *error)
+{
+    for (unsigned long capability = 0; capability < 64; capability++) {
+        if ((keep >> capability & 1) || prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
+            continue;
+        if (errno != EINVAL || capability <= CAP_AUDIT_READ)
+            return fail_errno(error, "cannot drop capability %lu", capability);
+        break; /* past the kernel's last */
+    }
+    return 0;
+}
+
 static int verify_bounding_set(uint64_t keep, struct error *error)
 {
     for (unsigned long capability = 0; capability < 64; capability++) {
@@ -61,11 +75,10 @@ int capabilities_drop(uint64_t keep, struct error *error)
         return fail_errno(error, "cannot set no_new_privs");
     if (can_bound && prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED, 0, 0, 0) < 0)
         return fail_errno(error, "cannot stop uid 0 from regaining capabilities");
-    capng_type_t sets =
-        CAPNG_EFFECTIVE | CAPNG_PERMITTED | CAPNG_INHERITABLE | CAPNG_BOUNDING_SET | CAPNG_AMBIENT;
-    capng_select_t selection = CAPNG_SELECT_CAPS | (can_bound ? CAPNG_SELECT_BOUNDS : 0) |
-                               (keep ? CAPNG_SELECT_AMBIENT : 0);
-    if (apply(keep, sets, selection, error) < 0)
+    if (can_bound && shrink_bounding_set(keep, error) < 0)
+        return -1;
+    capng_type_t sets = CAPNG_EFFECTIVE | CAPNG_PERMITTED | CAPNG_INHERITABLE | CAPNG_AMBIENT;
+    if (apply(keep, sets, CAPNG_SELECT_CAPS | (keep ? CAPNG_SELECT_AMBIENT : 0), error) < 0)
         return -1;
     return can_bound ? verify_bounding_set(keep, error) : 0;
 }

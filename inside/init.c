@@ -258,7 +258,7 @@ static void on_control(void *owner, short events)
         init->is_done = true;
         return;
     }
-    pid_t keeper = fork();
+    pid_t keeper = _Fork();
     if (keeper == 0)
         keeper_main(init, message.fds[0]);
     if (keeper > 0)

@@ -207,7 +207,8 @@ int target_spawn(const struct interior *interior, bool makes_network, struct tar
     if (message_pair(ends) < 0)
         return fail_errno(error, "cannot make a socket pair");
     AUTO_CLOSE int ours = ends[0], theirs = ends[1];
-    pid_t pid = fork();
+    /* With no threads there are no locks to mend, and fork() would copy a page for each. */
+    pid_t pid = _Fork();
     if (pid < 0)
         return fail_errno(error, "cannot start a process");
     if (pid == 0) {
