@@ -26,6 +26,8 @@ BEGIN, END = "<!-- begin figures -->", "<!-- end figures -->"
 NOT_TOPICS = {"run", "harness", "chart"}
 FIRST_TOPICS = ["startup", "rivals", "work"]
 ORDINARY_ID = 4242
+# crun refuses to start beside this, even with cgroups off. The rivals get a view without it.
+HYBRID_CGROUPS = "/sys/fs/cgroup/unified"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
@@ -61,6 +63,9 @@ def run_topic(topic: str, checkout: Path) -> str:
             for directory in (Path(scratch), home, work, runtime):
                 os.chown(directory, uid, gid)
             command = ["setpriv", f"--reuid={uid}", f"--regid={gid}", "--clear-groups", *command]
+            if topic == "rivals" and os.path.ismount(HYBRID_CGROUPS):
+                command = ["unshare", "--mount", "--propagation", "private", "sh", "-c",
+                           'mount -t tmpfs none "$0" && exec "$@"', HYBRID_CGROUPS, *command]
         environment = {"HOME": str(home), "XDG_RUNTIME_DIR": str(runtime), "PATH": SYSTEM_PATH,
                        "LANG": "C.UTF-8"}
         environment.update((name, value) for name, value in os.environ.items()

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* What sh, Python, Node, the JVM and compilers need. Some have conditions: see filter_rules.c. */
+/* What sh, Python, Node, the JVM and compilers need. Some have conditions: see rules.c. */
 static const char strict_calls[] =
     /* descriptors */
     "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek _llseek close "

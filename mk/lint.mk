@@ -9,10 +9,13 @@ PYTHON ?= /usr/bin/python3
 # One stamp a file, so that a second run checks only what has changed.
 TIDY_STAMPS := $(SOURCES:%.c=$(BUILD)/tidy/%.ok)
 
-lint: lint-format lint-tidy lint-shell lint-python lint-man
+lint: lint-format lint-layers lint-tidy lint-shell lint-python lint-man
 
 lint-format:
 	@clang-format --dry-run -Werror $(LINT_C)
+
+lint-layers:
+	@tools/check-layers $(wildcard *.[ch] $(FOLDERS:=/*.[ch]))
 
 lint-tidy: $(TIDY_STAMPS)
 
@@ -36,4 +39,4 @@ lint-man:
 format:
 	clang-format -i $(LINT_C)
 
-.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-man format
+.PHONY: lint lint-format lint-layers lint-tidy lint-shell lint-python lint-man format

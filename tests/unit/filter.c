@@ -2,14 +2,18 @@
 #include "check.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "filter/rules.h"
 #include "filter/syscalls.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/netlink.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #define DENIED (SECCOMP_RET_ERRNO | FILTER_REPORTED | EPERM)
@@ -64,6 +68,89 @@ static void guards_arguments(const struct filter *filter, uint64_t noise)
         }
 }
 
+struct example {
+    const char *names;
+    uint64_t arguments[4];
+};
+
+/* Each of these is let through without the trait, and never with it. */
+static void trait_stops(unsigned trait, unsigned others, const struct example *examples)
+{
+    struct error error;
+    struct filter with, without;
+    AUTO_POLICY struct policy policy = {0};
+    policy_init(&policy, PRESET_BASIC);
+    CHECK(filter_create(&with, &policy, others | trait, &error) == 0);
+    CHECK(filter_create(&without, &policy, others, &error) == 0);
+    for (; examples->names; examples++) {
+        const uint64_t *a = examples->arguments;
+        for (int number = 0; number < MAX_SYSCALL_NUMBER; number++) {
+            const char *name = filter_syscall_name(number);
+            if (!name || !is_among(name, examples->names))
+                continue;
+            uint32_t action = verdict(&with, number, a[0], a[1], a[2], a[3]);
+            check_at(action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_TRACE, "a guard on", name,
+                     __FILE__, __LINE__);
+            action = verdict(&without, number, a[0], a[1], a[2], a[3]);
+            check_at(!trait || action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_TRACE,
+                     "no guard on", name, __FILE__, __LINE__);
+        }
+    }
+    filter_free(&with);
+    filter_free(&without);
+}
+
+static void every_way_to_a_setid_file_is_stopped(uint64_t bit)
+{
+    trait_stops(0, 0,
+                (const struct example[]){{"chmod fchmod creat mknod", {0, bit}},
+                                         {"fchmodat fchmodat2 mknodat", {0, 0, bit}},
+                                         {"open", {0, O_CREAT, bit}},
+                                         {"open", {0, O_TMPFILE, bit}},
+                                         {"openat", {0, 0, O_CREAT, bit}},
+                                         {"openat", {0, 0, O_TMPFILE, bit}},
+                                         {0}});
+}
+
+static void each_trait_closes_its_gaps(void)
+{
+    trait_stops(0, 0,
+                (const struct example[]){{"seccomp", {1, SECCOMP_FILTER_FLAG_NEW_LISTENER}},
+                                         {"socket", {AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER}},
+                                         {"socketpair", {AF_TIPC}},
+                                         {"prlimit64", {1, 0, 1}},
+                                         {"sched_setaffinity", {0}},
+                                         {0}});
+    trait_stops(FILTER_UNIX_SOCKETS, 0, (const struct example[]){{"connect", {0}}, {0}});
+    trait_stops(
+        FILTER_HOST_VIEW, 0,
+        (const struct example[]){
+            {"chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat "
+             "utimensat truncate setxattr lsetxattr fsetxattr removexattr lremovexattr "
+             "fremovexattr",
+             {0}},
+            {"setpriority ioprio_set sched_setparam sched_setscheduler sched_setattr", {1}},
+            {"shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl "
+             "mq_open mq_unlink",
+             {0}},
+            {"ioctl", {0, FS_IOC_SETFLAGS}},
+            {"ioctl", {0, FS_IOC_FSSETXATTR}},
+            {"open", {0, O_RDONLY | O_TRUNC}},
+            {"open", {0, O_ACCMODE}},
+            {"openat", {0, 0, O_RDONLY | O_TRUNC}},
+            {"openat", {0, 0, O_ACCMODE}},
+            {0}});
+    trait_stops(FILTER_SIGNALS, FILTER_HOST_VIEW | FILTER_UNIX_SOCKETS,
+                (const struct example[]){
+                    {"kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_send_signal", {1}},
+                    {"fcntl", {0, F_SETOWN}},
+                    {"fcntl", {0, F_SETOWN_EX}},
+                    {"ioctl", {0, FIOSETOWN}},
+                    {"ioctl", {0, SIOCSPGRP}},
+                    {0}});
+    trait_stops(FILTER_NO_MEMFD, 0, (const struct example[]){{"memfd_create", {0}}, {0}});
+}
+
 static void named_calls_override_the_preset(void)
 {
     struct error error;
@@ -96,6 +183,9 @@ int main(void)
             filter_free(&filter);
         }
     }
+    every_way_to_a_setid_file_is_stopped(S_ISUID);
+    every_way_to_a_setid_file_is_stopped(S_ISGID);
+    each_trait_closes_its_gaps();
     named_calls_override_the_preset();
     return 0;
 }
