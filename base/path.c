@@ -14,6 +14,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* The kernel's limit for one look-up. */
+#define MAX_LINKS 40
+
 char *path_join(const char *directory, const char *name)
 {
     size_t length = strlen(directory), name_length = strlen(name);
@@ -99,6 +102,41 @@ char *read_link(int directory, const char *path)
         errno = ENAMETOOLONG;
     return length < 0 || length == (ssize_t)sizeof target ? NULL
                                                           : copy_bytes(target, (size_t)length);
+}
+
+/* Takes one step from a normalized path, in which the root is empty. */
+static void add_component(struct buffer *path, const char *name, size_t length)
+{
+    if (length == 2 && name[0] == '.' && name[1] == '.') {
+        const char *slash = memrchr(buffer_string(path), '/', path->length);
+        buffer_resize(path, slash ? (size_t)(slash - path->data) : 0);
+    } else if (length != 1 || name[0] != '.') {
+        buffer_add_char(path, '/');
+        buffer_add(path, name, length);
+    }
+}
+
+char *path_follow(const char *path, bool follows_last, link_visitor *visit, const void *context)
+{
+    AUTO_BUFFER struct buffer done = {0};
+    AUTO_FREE char *rest = copy_string(path);
+    int links = 0;
+    for (const char *at = rest; *(at += strspn(at, "/"));) {
+        size_t length = strcspn(at, "/"), parent_length = done.length;
+        add_component(&done, at, length);
+        at += length;
+        bool may_be_link = done.length > parent_length && (*at || follows_last);
+        AUTO_FREE char *target = may_be_link ? read_link(AT_FDCWD, done.data) : NULL;
+        if (!target)
+            continue;
+        if (!visit(context, done.data) || ++links > MAX_LINKS)
+            return NULL;
+        buffer_resize(&done, target[0] == '/' ? 0 : parent_length);
+        char *longer = format_string("%s%s", target, at);
+        free(rest);
+        at = rest = longer;
+    }
+    return done.length ? buffer_take(&done) : copy_string("/");
 }
 
 /* Opens a directory that is about to be emptied, whatever its mode. */

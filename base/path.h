@@ -23,6 +23,12 @@ int open_beneath(int directory, const char *path, int flags, mode_t mode);
 /* A symlink's target, or NULL. */
 char *read_link(int directory, const char *path);
 
+/* Is told of a symlink by its own path, which has no other symlink in it. False ends the walk. */
+typedef bool link_visitor(const void *context, const char *link);
+/* Where an absolute path leads: like realpath(), but what is missing or closed is taken by its
+ * text. NULL if `visit` ends the walk, or after it has seen one link more than the kernel takes. */
+char *path_follow(const char *path, bool follows_last, link_visitor *visit, const void *context);
+
 /* Removes a file or a tree of any depth and any modes, following no symlink. */
 int remove_tree(int parent, const char *name);
 /* Opens, after making it if need be, a directory that only the caller owns and can enter. */

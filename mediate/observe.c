@@ -15,7 +15,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MAX_LINKS 40
 #define MAX_INTERPRETERS 4
 /* One more than the supervisor takes, so that it can tell that the list is not whole. */
 #define MAX_USES (LEARN_MAX_USES + 1)
@@ -216,35 +215,21 @@ static void examine(const struct mediator *mediator, const char *path, enum inte
         explain_program(&seen);
 }
 
-/* Like realpath(), but it goes on past what is missing. NULL for /proc, whose links are not ours.
- */
+static bool examine_link(const void *context, const char *link)
+{
+    const struct mediator *mediator = context;
+    if (path_is_within(link, "/proc"))
+        return false;
+    if (mediator->plan->policy.learns)
+        examine(mediator, link, INTENT_LOOK);
+    return true;
+}
+
+/* NULL for /proc, which looks different to the command. */
 static char *follow_links(const struct mediator *mediator, const char *path, bool follows_last)
 {
-    AUTO_FREE char *done = copy_string("/"), *rest = copy_string(path);
-    int links = 0;
-    for (const char *at = rest; *(at += strspn(at, "/"));) {
-        size_t length = strcspn(at, "/");
-        AUTO_FREE char *joined = format_string("%s/%.*s", done, (int)length, at);
-        AUTO_FREE char *next = path_normalize(joined);
-        at += length;
-        if (path_is_within(next, "/proc") || links > MAX_LINKS || strlen(next) >= PATH_MAX)
-            return NULL;
-        AUTO_FREE char *target = *at || follows_last ? read_link(AT_FDCWD, next) : NULL;
-        if (!target) {
-            free(done);
-            done = TAKE(next);
-            continue;
-        }
-        links++;
-        if (mediator->plan->policy.learns)
-            examine(mediator, next, INTENT_LOOK);
-        if (target[0] == '/')
-            done[1] = '\0';
-        char *longer = format_string("%s%s", target, at);
-        free(rest);
-        at = rest = longer;
-    }
-    return TAKE(done);
+    AUTO_FREE char *real = path_follow(path, follows_last, examine_link, mediator);
+    return real && !path_is_within(real, "/proc") && strlen(real) < PATH_MAX ? TAKE(real) : NULL;
 }
 
 /* The kernel opens a script's interpreter with no call of its own. */

@@ -13,7 +13,6 @@
 #define MAX_CONFIG_SIZE ((size_t)1 << 20)
 /* For one checkout, since includes can go round in a circle. */
 #define MAX_CONFIGS 64
-#define MAX_LINKS 40
 
 struct search {
     struct strlist *paths;
@@ -29,31 +28,19 @@ static void add_path(const struct search *search, const char *path)
     strlist_add_once(search->paths, *relative ? relative + (*relative == '/') : ".");
 }
 
-/* Adds where the path leads, which need not exist, and each symlink on the way. */
+static bool add_link(const void *search, const char *link)
+{
+    add_path(search, link);
+    return true;
+}
+
+/* Adds where the path leads, which need not exist, and each symlink on the way. With too many of
+ * those it leads nowhere, and cannot come to while they are held. */
 static void add_way(const struct search *search, const char *path)
 {
-    AUTO_FREE char *done = copy_string("/"), *rest = copy_string(path);
-    int links = 0;
-    for (const char *at = rest; *(at += strspn(at, "/"));) {
-        size_t length = strcspn(at, "/");
-        AUTO_FREE char *joined = format_string("%s/%.*s", done, (int)length, at);
-        AUTO_FREE char *next = path_normalize(joined);
-        AUTO_FREE char *target = links < MAX_LINKS ? read_link(AT_FDCWD, next) : NULL;
-        at += length;
-        if (!target) {
-            free(done);
-            done = TAKE(next);
-            continue;
-        }
-        links++;
-        add_path(search, next);
-        if (target[0] == '/')
-            done[1] = '\0';
-        char *longer = format_string("%s%s", target, at);
-        free(rest);
-        at = rest = longer;
-    }
-    add_path(search, done);
+    AUTO_FREE char *end = path_follow(path, true, add_link, search);
+    if (end)
+        add_path(search, end);
 }
 
 static void add_hooks(const struct search *search, const char *path)
