@@ -1,10 +1,14 @@
 /* The unit tests' few tools. A failed check prints its place and ends the program. */
 #pragma once
 
+#include "base/path.h"
+
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CHECK(condition) check_at((condition), #condition, "", __FILE__, __LINE__)
 #define CHECK_EQUAL(actual, expected) check_text((actual), (expected), 1, __FILE__, __LINE__)
@@ -33,4 +37,23 @@ static inline uint32_t random_below(uint32_t bound)
     static uint64_t state = 1;
     state = state * 6364136223846793005ULL + 1442695040888963407ULL;
     return (uint32_t)(state >> 33) % bound;
+}
+
+static inline char *scratch_directory(void)
+{
+    static char path[4096];
+    return path;
+}
+
+static inline void remove_scratch_directory(void)
+{
+    (void)remove_tree(AT_FDCWD, scratch_directory());
+}
+
+/* For a program that makes files: a new directory in the current one, which goes at exit. */
+static inline void enter_scratch_directory(void)
+{
+    char name[] = "unit-XXXXXX";
+    CHECK(mkdtemp(name) && realpath(name, scratch_directory()) && chdir(name) == 0);
+    CHECK(atexit(remove_scratch_directory) == 0);
 }

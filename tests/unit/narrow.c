@@ -175,6 +175,7 @@ static void test_no_accepted_request_gains_access(void)
 
 int main(void)
 {
+    enter_scratch_directory();
     CHECK(system("mkdir -p work/sub/deep work/.git/hooks work-too out home/.ssh && "
                  "touch work/.git/HEAD work/.git/config && ln -s ../out work/link") == 0);
     AUTO_FREE char *home = realpath("home", NULL);

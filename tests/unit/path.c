@@ -93,7 +93,8 @@ static void test_following_agrees_with_the_kernel(void)
 {
     static const char *const parts[] = {"/", "/.", "/..", "/a", "/b", "/up", "/across", "/top"};
     CHECK(system("mkdir -p maze/a/b maze/b/a && for d in maze maze/? maze/?/?; do "
-                 "ln -s .. $d/up && ln -s up/b $d/across && ln -s \"$PWD/maze\" $d/top; done") == 0);
+                 "ln -s .. $d/up && ln -s up/b $d/across && ln -s \"$PWD/maze\" $d/top; done") ==
+          0);
     AUTO_FREE char *maze = realpath("maze", NULL);
     int compared = 0;
     for (int round = 0; round < 2000; round++) {
@@ -122,6 +123,7 @@ static void test_a_private_directory_is_private(void)
 
 int main(void)
 {
+    enter_scratch_directory();
     test_normalizing_agrees_with_the_kernel();
     test_symlinks_are_not_followed();
     test_following_tells_of_each_link();

@@ -65,6 +65,7 @@ static void refuses_a_planted_link(void)
 
 int main(void)
 {
+    enter_scratch_directory();
     AUTO_FREE char *pattern = path_join(getenv("TMPDIR") ?: "/tmp", "plan-XXXXXX");
     CHECK(mkdtemp(pattern) && (top = realpath(pattern, NULL)) && chdir(top) == 0);
     for (size_t i = 0; i < COUNT_OF(tree); i++)
