@@ -23,7 +23,8 @@ def verdict(result: sbxrun.Result) -> str:
 def main() -> None:
     requests = ({"id": name, "lang": "python", "code": code, "stdin": "21\n"}
                 for name, code in SUBMISSIONS.items())
-    for result in sbxrun.batch(requests, preset="strict", cpu_time=1, keep_order=True):
+    # Judged by CPU time, so that a busy machine does not fail a right answer.
+    for result in sbxrun.batch(requests, preset="strict", cpu_time=1, timeout=60, keep_order=True):
         print(f"{result.id}: {verdict(result)}")
 
 

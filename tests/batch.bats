@@ -158,9 +158,12 @@ END
 }
 
 @test "a terminal shows the progress, and nothing else does" {
-    { request 1 false && request 2 'sleep 1'; } >requests
-    run script -qec "'$SBXRUN' --batch requests --jobs 1 >results" /dev/null
-    [[ $output == *'1 done, 1 failed, '*'/s, '*' left'*'2 done, 1 failed'* ]]
+    { request 1 false && request 2 "$wait_for_file"; } >requests
+    background script -qec "'$SBXRUN' --batch requests --jobs 1 >results" /dev/null >../screen
+    eventually grep -q '1 done, 1 failed, .*/s, .* left' ../screen
+    touch go
+    collect ../screen
+    [[ $status == 0 && $output == *' left'*'2 done, 1 failed'* ]]
     has_lines 2 results
     sbx --batch requests --format text
     # shellcheck disable=SC2154 # bats sets it

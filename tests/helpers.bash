@@ -89,6 +89,19 @@ printed() {
     expect --arg text "$1" '.success and (.stdout | rtrimstr("\n")) == $text'
 }
 
+# Asserts that a command times out, and has by then done what a jq condition says. On a slow machine
+# it may not get that far, so it is given more time before that fails: times_out CONDITION ARGUMENT...
+times_out() {
+    local seconds
+    for seconds in 1 5 25; do
+        sbx --timeout "$seconds" "${@:2}"
+        # shellcheck disable=SC2016
+        expect --argjson seconds "$seconds" '.status == "timeout" and .duration_ms >= $seconds * 1000'
+        if expect "$1"; then return; fi
+    done
+    return 1
+}
+
 # In bats, a bare `! command` never fails a test.
 refute() {
     if "$@"; then
@@ -110,7 +123,7 @@ use_fixture() {
 
 # Sets $NAP to a number of seconds for `sleep` that no other process has on its command line.
 choose_nap() {
-    NAP=120.$$$RANDOM
+    printf -v NAP '120.%07d%05d' $$ "$RANDOM"
 }
 
 napping() {

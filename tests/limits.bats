@@ -26,10 +26,15 @@ held_to() {
         else .stdout | tonumber | . == $most - 1 end'
 }
 
-# How many milliseconds to stay at a limit on processes: as long as the watchdog may need.
-linger() {
-    limited --pids "$1" true
-    if [[ $(field .enforced.limits.pids) == watchdog ]]; then echo 20000; else echo 500; fi
+# Runs `consume` into a limit on processes, and stays there until it is noticed, which on a slow
+# machine takes longer: over_pids ARGUMENT...
+over_pids() {
+    local milliseconds
+    for milliseconds in 300 3000 30000; do
+        limited "$@" "sleep:$milliseconds"
+        if expect 'any(.warnings[]; contains("reached the --pids"))'; then return; fi
+    done
+    return 1
 }
 
 # The directories of the cgroups named in a copy of /proc/PID/cgroup.
@@ -104,7 +109,8 @@ cgroup_directories() {
     limited --memory 64M ./consume reserve:8000 sleep:200
     expect .success
     [[ $(stat -f -c %T .) != tmpfs ]] || skip "the workdir is itself in memory"
-    limited --memory 64M sh -c 'head -c 100M /dev/zero >file && cat file >/dev/null'
+    # Written through, since what a busy disk has yet to take cannot be reclaimed.
+    limited --memory 64M sh -c 'dd if=/dev/zero of=file bs=10M count=10 oflag=dsync && cat file >/dev/null'
     expect .success
 }
 
@@ -152,8 +158,9 @@ cgroup_directories() {
 # bats test_tags=vm
 @test "a fraction of a CPU is enforced" {
     for BACKEND in $(backends); do
-        limited --cpus 0.25 ./consume cpu:400
-        expect '.success and .duration_ms >= 800'
+        # CPU time that was taken before anyone looked is paid for during the sleep.
+        limited --cpus 0.25 ./consume cpu:400 sleep:200
+        expect '.success and .duration_ms >= 900'
     done
 }
 
@@ -166,9 +173,8 @@ cgroup_directories() {
 @test "--pids bounds processes and threads, and a warning names it" {
     for BACKEND in $(backends); do
         for kind in children threads; do
-            limited --pids 20 ./consume "$kind:60" sleep:"$(linger 20)"
+            over_pids --pids 20 ./consume "$kind:60"
             held_to 20
-            expect 'any(.warnings[]; contains("--pids"))'
         done
     done
 }
@@ -212,7 +218,7 @@ cgroup_directories() {
 
 @test "the strict preset has its limits" {
     for BACKEND in $(backends); do
-        limited --preset strict ./consume children:100 sleep:"$(linger 64)"
+        over_pids --preset strict ./consume children:100
         held_to 64
         expect '.enforced.limits | has("memory") and has("cpus")'
     done

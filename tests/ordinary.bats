@@ -84,14 +84,14 @@ os.write(socket.recv_fds(right, 1, 1)[1][0], b"passed")'
     echo '{"name": "x", "version": "1.0.0"}' >package/package.json
     echo 'console.log("installed")' >package/index.js
     tar czf x.tgz package
-    works installed sh -ec 'rm -rf node_modules; echo {} >package.json
+    works installed --timeout 5m sh -ec 'rm -rf node_modules; echo {} >package.json
         npm install --offline --no-audit ./x.tgz >&2; node -e "require(\"x\")"'
     [[ -z $(ls -A "$HOME") ]]
 }
 
 @test "javac builds a program, which runs" {
     echo 'class Main { public static void main(String[] a) { System.out.println("built"); } }' >Main.java
-    works built sh -c 'javac Main.java && java Main'
+    works built --timeout 5m sh -c 'javac Main.java && java Main'
     [[ -z $(ls -A "$HOME") ]]
 }
 

@@ -131,15 +131,12 @@ load helpers
 }
 
 @test "a stalled reader does not delay the timeout" {
-    choose_nap
     for mode in --stream --events; do
         mkfifo "$SCRATCH/pipe$mode"
         exec 7<>"$SCRATCH/pipe$mode"
-        rm -f started
-        background "$SBXRUN" "$mode" --timeout 2 sh -c 'yes & touch started; exec sleep "$0"' "$NAP" \
-            >"$SCRATCH/pipe$mode" 7>&-
-        eventually test -e started
-        eventually refute napping
+        background "$SBXRUN" "$mode" --timeout 1 --result "../result$mode" yes >"$SCRATCH/pipe$mode" 7>&-
+        eventually test -e "../result$mode"
+        jq -e .timed_out "../result$mode"
         exec 7>&-
     done
 }

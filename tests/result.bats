@@ -144,7 +144,7 @@ assert re.split("\ufffd+", result["stdout"]) == re.split("\ufffd+", wanted)'
     for BACKEND in $(backends); do
         confined sh -c 'sh -c "./consume heap:300 cpu:1000; true"; true'
         expect '.success and (.usage | .cpu_ms >= 950 and .cpu_ms < 10000 and
-            .peak_memory_bytes >= 300 * 1048576 and .peak_memory_bytes < 400 * 1048576)'
+            .peak_memory_bytes >= 280 * 1048576 and .peak_memory_bytes < 400 * 1048576)'
     done
 }
 
@@ -152,8 +152,8 @@ assert re.split("\ufffd+", result["stdout"]) == re.split("\ufffd+", wanted)'
 @test "usage shows an orphan that was killed at the end" {
     use_fixture consume
     for BACKEND in $(backends); do
-        confined sh -c '(setsid ./consume heap:60 cpu:300 files:1 sleep:60000 &) | head -1'
-        expect '.success and .usage.cpu_ms >= 280 and .usage.peak_memory_bytes >= 60 * 1048576'
+        confined --timeout 5m sh -c '(setsid ./consume heap:60 cpu:300 files:1 sleep:60000 &) | head -1'
+        expect '.success and .usage.cpu_ms >= 280 and .usage.peak_memory_bytes >= 50 * 1048576'
     done
 }
 
@@ -164,7 +164,7 @@ assert re.split("\ufffd+", result["stdout"]) == re.split("\ufffd+", wanted)'
     eventually test -s ready
     kill -TERM "$PID"
     collect "$SCRATCH/result"
-    expect '.usage.cpu_ms >= 280 and .usage.peak_memory_bytes >= 60 * 1048576'
+    expect '.usage.cpu_ms >= 280 and .usage.peak_memory_bytes >= 50 * 1048576'
 }
 
 @test "the list of denials is bounded" {

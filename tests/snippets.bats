@@ -105,12 +105,11 @@ compile_error() {
 }
 
 @test "a timeout keeps what python has printed" {
-    sbx --timeout 3 --lang python --code 'import time; print("so far"); time.sleep(60)'
-    expect '.timed_out and .stdout == "so far\n"'
+    times_out '.stdout == "so far\n"' --lang python --code 'import time; print("so far"); time.sleep(60)'
 }
 
 @test "snippets run under the strict preset and the landlock backend" {
-    sbx --preset strict --lang c --code 'int main(void) { return 7; }'
+    sbx --preset strict --timeout 5m --lang c --code 'int main(void) { return 7; }'
     expect '.exit_code == 7'
     sbx --backend landlock --lang c --code 'int main(void) { return 7; }'
     expect '.exit_code == 7'

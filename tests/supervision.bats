@@ -22,17 +22,18 @@ setup() {
 # bats test_tags=vm
 @test "a timeout kills a tree that ignores TERM, and keeps the output" {
     for BACKEND in $(backends); do
-        confined --timeout 2 sh -c 'trap "" TERM; echo a; sleep "$0" & wait' "$NAP"
-        expect '.status == "timeout" and .stdout == "a\n" and .duration_ms >= 2000 and
-            .duration_ms < 60000 and (.error | contains("--timeout"))'
+        times_out '.stdout == "a\n"' --backend "$BACKEND" \
+            sh -c 'trap "" TERM; sleep "$0" & echo a; wait' "$NAP"
+        expect '.duration_ms < 100000 and (.error | contains("--timeout"))'
         refute napping
     done
 }
 
 @test "a timeout sends TERM first, and is a timeout even if the command then exits 0" {
     for BACKEND in $(backends); do
-        confined --timeout 1 sh -c 'trap "echo tidied; exit 0" TERM; sleep "$0" & wait' "$NAP"
-        expect '.status == "timeout" and .exit_code == 124 and .stdout == "tidied\n"'
+        times_out '.stdout == "tidied\n"' --backend "$BACKEND" \
+            sh -c 'trap "echo tidied; exit 0" TERM; sleep "$0" & wait' "$NAP"
+        expect '.exit_code == 124'
     done
 }
 
@@ -47,7 +48,7 @@ setup() {
     # Each parent exits at once, so there are never more than a few, and the chain ends by itself.
     hop='$end = time + 20; while (time < $end) { fork and exit; open my $file, ">", "alive" }'
     for BACKEND in $(backends); do
-        confined sh -c 'perl -e "$0"; sleep .2' "$hop"
+        confined sh -c 'perl -e "$0"; until [ -e alive ]; do sleep .05; done' "$hop"
         expect '.success and .duration_ms < 15000'
         rm alive
         sleep 0.2

@@ -83,7 +83,7 @@ hidden() {
     [[ $cargo != */.cargo/bin/* ]] || export RUSTUP_HOME=${cargo%/.cargo/*}/.rustup
     data Cargo.toml $'[package]\nname = "x"\nversion = "1.0.0"'
     data src/main.rs 'fn main() { println!("built"); }'
-    works built sh -c 'rm -rf target; cargo build --offline && target/debug/x'
+    works built --timeout 5m sh -c 'rm -rf target; cargo build --offline && target/debug/x'
     [[ ! -e ~/.cargo ]]
 }
 

@@ -53,6 +53,13 @@ ended_with() {
     eventually refute on_screen restored-0
 }
 
+# tmux passes a new size on when it sees fit, so this has the shell at the prompt wait for it.
+resize() {
+    terminal resize-window -x "$1" -y "$2"
+    enter "until stty size | grep -q '$2 $1'; do sleep .1; done; echo resized-$1-\$?"
+    shows "resized-$1-0"
+}
+
 start_bash() {
     enter "sbxrun --tty $* --env 'PS1=inside> ' bash --norc -i"
     eventually at_prompt 'inside>'
@@ -139,9 +146,11 @@ SH
 
 @test "a run in the background of a shell is not stopped for reading the terminal" {
     open_terminal
-    enter 'sbxrun --result ../result sh -c "touch ready; sleep 1" >/dev/null &'
+    enter 'sbxrun --result ../result sh -c "touch ready; until [ -e go ]; do sleep .05; done" >/dev/null &'
     eventually test -e ready
-    enter 'echo typed-$?'
+    # While the shell sleeps, the typed line is there for sbxrun to try.
+    enter 'sleep 1'
+    enter 'touch go'
     eventually test -s ../result
 }
 
@@ -167,13 +176,11 @@ SH
     open_terminal
     choose_nap
     for backend in $(backends); do
-        terminal resize-window -x 100 -y 30
+        resize 100 30
         start_bash --backend "$backend"
         enter 'stty size'
         shows '^30 100'
-        terminal resize-window -x 90 -y 40
-        enter 'until [ "$(stty size)" = "40 90" ]; do sleep .1; done; echo resized-$?'
-        shows resized-0
+        resize 90 40
         enter "sleep $NAP"
         eventually napping
         press C-z
@@ -182,6 +189,7 @@ SH
         eventually pgrep -r S -f "^sleep $NAP"
         press C-c
         eventually refute napping
+        eventually at_prompt 'inside>'
         enter 'exit 7'
         ended_with 7
     done
@@ -228,7 +236,7 @@ SH
         shows 'GNU nano'
         enter 'written inside'
         press C-o
-        shows 'Write'
+        shows 'File Name to Write|Write to File'
         press Enter
         shows 'Wrote'
         press C-x
