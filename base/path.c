@@ -94,6 +94,11 @@ int open_beneath(int directory, const char *path, int flags, mode_t mode)
     return open_resolved(directory, path, flags, mode, RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH);
 }
 
+int open_no_magic_links(int directory, const char *path, int flags)
+{
+    return open_resolved(directory, path, flags, 0, RESOLVE_NO_MAGICLINKS);
+}
+
 char *read_link(int directory, const char *path)
 {
     char target[PATH_MAX];

@@ -20,6 +20,8 @@ const char *path_home(void);
 int open_no_symlinks(int directory, const char *path, int flags, mode_t mode);
 /* The same, and it also refuses to leave `directory`. */
 int open_beneath(int directory, const char *path, int flags, mode_t mode);
+/* Follows symlinks, but fails with ELOOP at the links of processes, such as /proc/PID/root. */
+int open_no_magic_links(int directory, const char *path, int flags);
 /* A symlink's target, or NULL. */
 char *read_link(int directory, const char *path);
 

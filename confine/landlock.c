@@ -157,7 +157,7 @@ static int allow_host_paths(const struct ruleset *ruleset, const struct landlock
             allow_host_tree(ruleset, request, mount) < 0)
             return -1;
     }
-    /* It only makes new terminals. The keeper opens their other ends: see mediate_device.c. */
+    /* It only makes new terminals. The keeper opens their other ends: see mediate/device.c. */
     if (allow(ruleset, "/dev/ptmx", 0, READ | WRITE) < 0 ||
         allow(ruleset, "/dev/pts/ptmx", 0, READ | WRITE) < 0)
         return -1;

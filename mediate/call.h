@@ -3,9 +3,11 @@
 
 #include "mediate/mediate.h"
 
+#include <sys/socket.h>
+
 /* Handlers return a result, a negative errno, or one of these. */
 #define CALL_PROCEEDS INT64_MIN       /* the kernel carries it out */
-#define CALL_DEFERRED (INT64_MIN + 1) /* call_answer() will be called by other means */
+#define CALL_DEFERRED (INT64_MIN + 1) /* it is answered by other means */
 
 struct call {
     const struct mediator *mediator;
@@ -21,24 +23,29 @@ int64_t call_deny(const struct call *call, int kind, const char *what, const cha
 /* Whether the thread is still waiting, so that what was read by its ID was really its own. */
 bool call_is_pending(const struct call *call);
 
-/* These return a negative errno on failure. */
+/* These return a negative errno on failure, also if the thread has stopped waiting. */
 int call_read(const struct call *call, uint64_t address, void *out, size_t size);
 int call_read_string(const struct call *call, uint64_t address, char *out, size_t size);
+int call_write(const struct call *call, uint64_t address, const void *bytes, size_t size);
 /* Opens with O_PATH what the thread means by a directory descriptor and a path, which may be "". */
 int call_open(const struct call *call, int directory, const char *path, int flags);
-
-/* A copy of one of the thread's sockets. */
-int call_borrow_socket(const struct call *call, int number, int family);
-
 /* A copy of one of the thread's descriptors. */
 int call_copy_descriptor(const struct call *call, int number);
-/* Gives the thread a copy of `fd`, as `number` unless that is -1. Returns the number, or -1 with
- * errno. */
+/* The same for a socket, with a way round where copying is forbidden. */
+int call_borrow_socket(const struct call *call, int number, int family);
+/* Gives the thread a copy of `fd`, as `number` unless that is -1. Returns the number. */
 int call_give_descriptor(const struct call *call, int fd, int number, bool closes_on_exec);
+/* Makes a copy of `fd` the call's result. Returns what the handler should. */
+int64_t call_answer_with_descriptor(const struct call *call, int fd, bool closes_on_exec);
 
 /* The entry of the plan that lets the sandbox write to an opened file, or NULL. */
 const struct mount *call_writable_mount(const struct call *call, int fd);
 
+/* connect() on a blocking socket, which may wait for minutes, as the keeper must not. */
+int64_t call_connect_in_child(const struct call *call, int fd, const struct sockaddr *address,
+                              socklen_t length);
+
+bool is_metadata_call(const char *name);
 int64_t mediate_file(const struct call *call);
 int64_t mediate_rename(const struct call *call);
 int64_t mediate_process(const struct call *call);

@@ -29,7 +29,7 @@ static bool read_object_name(const struct call *call, uint64_t address, char nam
     const struct mount *granted = plan_mount_at(call->mediator->plan, path);
     const char *rest = path + strlen(SHARED_MEMORY);
     memcpy(name, rest, strlen(rest) + 1);
-    return !strchr(name, '/') && !(granted && granted->kind == MOUNT_BIND) && call_is_pending(call);
+    return !strchr(name, '/') && !(granted && granted->kind == MOUNT_BIND);
 }
 
 /* The command can write there too, so no symlink is followed. */
@@ -46,8 +46,7 @@ static int64_t open_object(const struct call *call, int directory, const char *n
     /* Without O_NONBLOCK, a pipe of that name would stall the keeper. */
     int wanted = (flags & (O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC)) | O_NONBLOCK;
     AUTO_CLOSE int fd = open_beneath(directory, name, wanted, flags & O_CREAT ? 0600 : 0);
-    int number = fd < 0 ? -1 : call_give_descriptor(call, fd, -1, flags & O_CLOEXEC);
-    return number < 0 ? -errno : number;
+    return fd < 0 ? -errno : call_answer_with_descriptor(call, fd, flags & O_CLOEXEC);
 }
 
 int64_t mediate_shared_memory(const struct call *call)
@@ -78,6 +77,5 @@ int64_t mediate_terminal_peer(const struct call *call)
         return CALL_PROCEEDS;
     AUTO_CLOSE int peer =
         ioctl(master, TIOCGPTPEER, (flags & (O_ACCMODE | O_NONBLOCK)) | O_NOCTTY | O_CLOEXEC);
-    int number = peer < 0 ? -1 : call_give_descriptor(call, peer, -1, flags & O_CLOEXEC);
-    return number < 0 ? -errno : number;
+    return peer < 0 ? -errno : call_answer_with_descriptor(call, peer, flags & O_CLOEXEC);
 }

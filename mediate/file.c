@@ -4,6 +4,8 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "base/path.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,11 +40,31 @@ static const struct shape {
     {"utimensat", TIMES_IN_NANOSECONDS, 0, 1, 3},
 };
 
+static const struct shape *shape_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        if (strcmp(shapes[i].name, name) == 0)
+            return &shapes[i];
+    return NULL;
+}
+
+bool is_metadata_call(const char *name)
+{
+    return shape_named(name);
+}
+
+static const uint64_t *new_value(const struct call *call, const struct shape *shape)
+{
+    return call->arguments + (shape->path == NONE ? 0 : shape->path) + 1;
+}
+
 static int open_subject(const struct call *call, const struct shape *shape)
 {
     char path[PATH_MAX] = "";
     int flags = shape->flags == NONE ? 0 : (int)call->arguments[shape->flags];
     int directory = shape->directory == NONE ? AT_FDCWD : (int)call->arguments[shape->directory];
+    if (shape->path == NONE && directory < 0)
+        return -EBADF;
     if (shape->path != NONE && (call->arguments[shape->path] || directory == AT_FDCWD)) {
         int status = call_read_string(call, call->arguments[shape->path], path, sizeof path);
         if (status < 0)
@@ -76,7 +98,7 @@ static int change_times(const struct call *call, const char *path, enum change c
 
 static int apply(const struct call *call, const struct shape *shape, int fd)
 {
-    const uint64_t *value = call->arguments + (shape->path == NONE ? 0 : shape->path) + 1;
+    const uint64_t *value = new_value(call, shape);
     struct fd_link link = fd_link(fd);
     switch (shape->change) {
     case MODE:
@@ -93,12 +115,18 @@ static int apply(const struct call *call, const struct shape *shape, int fd)
     }
 }
 
+/* A memory file, pipe or socket is in no directory, so the command has it only if it made it or was
+ * given it. Not so an eventfd or the like: all of those on the host share one inode. */
+static bool is_nameless(int fd, const struct stat *status)
+{
+    AUTO_FREE char *name = read_link(AT_FDCWD, fd_link(fd).path);
+    return name && (starts_with(name, "pipe:[") || starts_with(name, "socket:[") ||
+                    (starts_with(name, "/memfd:") && status->st_nlink == 0));
+}
+
 int64_t mediate_file(const struct call *call)
 {
-    const struct shape *shape = shapes;
-    while (strcmp(shape->name, call->name) != 0)
-        if (++shape == shapes + COUNT_OF(shapes))
-            return -ENOSYS;
+    const struct shape *shape = shape_named(call->name);
     int opened = open_subject(call, shape);
     if (opened < 0)
         return opened;
@@ -106,12 +134,12 @@ int64_t mediate_file(const struct call *call)
     struct stat status;
     if (fstat(fd, &status) < 0)
         return -errno;
-    uint64_t mode = call->arguments[(shape->path == NONE ? 0 : shape->path) + 1];
+    uint64_t mode = *new_value(call, shape);
     if (shape->change == MODE && (mode & (S_ISUID | S_ISGID)) && !S_ISDIR(status.st_mode))
         return call_deny(call, DENIED_SYSCALL, call->name,
                          "stays blocked: a setuid or setgid file would undo the sandbox", EPERM);
     bool is_device = S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode);
-    if (is_device || !call_writable_mount(call, fd))
+    if (is_device || !(call_writable_mount(call, fd) || is_nameless(fd, &status)))
         return -EPERM;
     return apply(call, shape, fd) < 0 ? -errno : 0;
 }

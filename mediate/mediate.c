@@ -1,107 +1,17 @@
 #include "mediate/call.h"
 
-#include "base/io.h"
 #include "base/memory.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "filter/observe.h"
 #include "filter/syscalls.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/uio.h>
 
 #define NOT_RECOMMENDED "stays blocked: allowing it would undo the sandbox"
-
-static const char file_calls[] = "chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat "
-                                 "utime utimes futimesat utimensat truncate";
-
-void call_answer(const struct call *call, int64_t result)
-{
-    struct seccomp_notif_resp response = {.id = call->id};
-    if (result == CALL_PROCEEDS)
-        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-    else if (result < 0)
-        response.error = (int32_t)result;
-    else
-        response.val = result;
-    /* This fails only if the thread has stopped waiting. */
-    (void)ioctl(call->mediator->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
-}
-
-int64_t call_deny(const struct call *call, int kind, const char *what, const char *hint, int code)
-{
-    call->mediator->denied(call->mediator->owner, kind, what, hint);
-    return -code;
-}
-
-bool call_is_pending(const struct call *call)
-{
-    return ioctl(call->mediator->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
-}
-
-static ssize_t read_memory(const struct call *call, uint64_t address, void *out, size_t size)
-{
-    struct iovec local = {out, size}, remote = {(void *)(uintptr_t)address, size};
-    return process_vm_readv(call->thread, &local, 1, &remote, 1, 0);
-}
-
-int call_read(const struct call *call, uint64_t address, void *out, size_t size)
-{
-    ssize_t got = read_memory(call, address, out, size);
-    return got < 0 ? -errno : (size_t)got < size ? -EFAULT : 0;
-}
-
-int call_read_string(const struct call *call, uint64_t address, char *out, size_t size)
-{
-    /* Page by page: the one after the string's end may not exist. */
-    for (size_t done = 0, step; done < size; done += step) {
-        step = 4096 - (address + done) % 4096;
-        step = step < size - done ? step : size - done;
-        int status = call_read(call, address + done, out + done, step);
-        if (status < 0 || memchr(out + done, '\0', step))
-            return status;
-    }
-    return -ENAMETOOLONG;
-}
-
-int call_open(const struct call *call, int directory, const char *path, int flags)
-{
-    AUTO_FREE char *full = NULL;
-    const char *slash = *path ? "/" : "";
-    if (starts_with(path, "/proc/self/"))
-        full = format_string("/proc/%d/%s", call->thread, path + strlen("/proc/self/"));
-    else if (starts_with(path, "/dev/fd/"))
-        full = format_string("/proc/%d/%s", call->thread, path + strlen("/dev/"));
-    else if (path[0] == '/')
-        full = copy_string(path);
-    else if (directory == AT_FDCWD)
-        full = format_string("/proc/%d/cwd%s%s", call->thread, slash, path);
-    else
-        full = format_string("/proc/%d/fd/%d%s%s", call->thread, directory, slash, path);
-    AUTO_CLOSE int fd = open(full, O_PATH | O_CLOEXEC | (*path ? flags : 0));
-    if (fd < 0)
-        return -errno;
-    return call_is_pending(call) ? take_fd(&fd) : -ESRCH;
-}
-
-const struct mount *call_writable_mount(const struct call *call, int fd)
-{
-    static const struct mount private_directory = {.kind = MOUNT_SCRATCH, .writable = true};
-    const struct mediator *mediator = call->mediator;
-    AUTO_FREE char *path = read_link(AT_FDCWD, fd_link(fd).path);
-    if (!path || path[0] != '/')
-        return NULL;
-    if (mediator->private_directory && path_is_within(path, mediator->private_directory))
-        return &private_directory;
-    const struct mount *mount = plan_mount_at(mediator->plan, path);
-    bool is_real = mount && (mount->kind == MOUNT_BIND || plan_has_namespaces(mediator->plan));
-    return is_real && mount->writable ? mount : NULL;
-}
 
 static int64_t report_blocked(const struct call *call, int code)
 {
@@ -142,7 +52,7 @@ static int64_t decide(const struct call *call, uint32_t action)
         return mediate_socketpair(call);
     if (is_among(call->name, FILTER_RENAME_CALLS))
         return mediate_rename(call);
-    return is_among(call->name, file_calls) ? mediate_file(call) : mediate_process(call);
+    return is_metadata_call(call->name) ? mediate_file(call) : mediate_process(call);
 }
 
 void mediate_next(const struct mediator *mediator)

@@ -8,17 +8,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/un.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -31,16 +26,6 @@ struct given_address {
     };
     socklen_t length;
 };
-
-int call_give_descriptor(const struct call *call, int fd, int number, bool closes_on_exec)
-{
-    struct seccomp_notif_addfd request = {.id = call->id,
-                                          .flags = number < 0 ? 0 : SECCOMP_ADDFD_FLAG_SETFD,
-                                          .srcfd = (unsigned)fd,
-                                          .newfd = number < 0 ? 0 : (unsigned)number,
-                                          .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
-    return ioctl(call->mediator->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request);
-}
 
 /* Docker's filter forbids taking a copy of the socket. A new one of its kind then takes its place,
  * without the options that were set on the old. */
@@ -60,22 +45,8 @@ static int replace_socket(const struct call *call, int number, int family)
     long flags = strtol(field + strlen("flags:"), NULL, 8);
     int type = starts_with(protocol, "UDP") ? SOCK_DGRAM : SOCK_STREAM;
     AUTO_CLOSE int fd = socket(family, type | SOCK_CLOEXEC | (int)(flags & O_NONBLOCK), 0);
-    if (fd < 0 || call_give_descriptor(call, fd, number, flags & O_CLOEXEC) < 0)
-        return -errno;
-    return take_fd(&fd);
-}
-
-int call_copy_descriptor(const struct call *call, int number)
-{
-    AUTO_BUFFER struct buffer status = {0};
-    if (process_read(call->thread, "status", &status) < 0)
-        return -errno;
-    AUTO_CLOSE int process =
-        (int)syscall(SYS_pidfd_open, (pid_t)labelled_number(status.data, "\nTgid:"), 0);
-    if (process < 0 || !call_is_pending(call))
-        return -ESRCH;
-    int fd = (int)syscall(SYS_pidfd_getfd, process, number, 0);
-    return fd < 0 ? -errno : fd;
+    int given = fd < 0 ? -errno : call_give_descriptor(call, fd, number, flags & O_CLOEXEC);
+    return given < 0 ? given : take_fd(&fd);
 }
 
 int call_borrow_socket(const struct call *call, int number, int family)
@@ -116,22 +87,6 @@ static int pin_local_address(const struct call *call, struct given_address *addr
     return 0;
 }
 
-static int64_t connect_now(int fd, const struct given_address *address)
-{
-    return connect(fd, &address->any, address->length) < 0 ? -errno : 0;
-}
-
-/* A blocking socket may wait for minutes, and the keeper must not. */
-static int64_t connect_in_child(const struct call *call, int fd,
-                                const struct given_address *address)
-{
-    pid_t child = fork();
-    if (child != 0)
-        return child < 0 ? -errno : CALL_DEFERRED;
-    call_answer(call, prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ? -errno : connect_now(fd, address));
-    _exit(0);
-}
-
 int64_t mediate_connect(const struct call *call)
 {
     int64_t result = mediate_network(call);
@@ -151,7 +106,9 @@ int64_t mediate_connect(const struct call *call)
     int flags = fcntl(fd, F_GETFL);
     if (flags < 0)
         return -errno;
-    return flags & O_NONBLOCK ? connect_now(fd, &address) : connect_in_child(call, fd, &address);
+    if (!(flags & O_NONBLOCK))
+        return call_connect_in_child(call, fd, &address.any, address.length);
+    return connect(fd, &address.any, address.length) < 0 ? -errno : 0;
 }
 
 /* A pair of datagram sockets could send to any path. Packet sockets work alike, and cannot. */
@@ -166,7 +123,5 @@ int64_t mediate_socketpair(const struct call *call)
     }
     if (numbers[0] < 0 || numbers[1] < 0)
         return -EMFILE;
-    struct iovec local = {numbers, sizeof numbers};
-    struct iovec remote = {(void *)(uintptr_t)call->arguments[3], sizeof numbers};
-    return process_vm_writev(call->thread, &local, 1, &remote, 1, 0) < 0 ? -errno : 0;
+    return call_write(call, call->arguments[3], numbers, sizeof numbers);
 }

@@ -1,0 +1,70 @@
+#!/usr/bin/env bats
+# Calls that the keeper makes for the command must behave as the kernel's own, and reach no further.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2153,SC2154
+
+load helpers
+
+setup() {
+    setup_scratch
+    cp "$REPO/tests/fixtures/mediated.py" .
+}
+
+# Asserts what a case prints with no sandbox, and where the keeper makes the most calls.
+as_outside() {
+    [[ $(TMPDIR=. python3 mediated.py "${@:2}") == "$1" ]]
+    SBXRUN_LANDLOCK_ABI=5 works "$1" --timeout 60 python3 mediated.py "${@:2}"
+}
+
+@test "the mode, owner and times of a memory file, a pipe and a socket can be changed" {
+    as_outside "640 7 640 7 640 7 " nameless
+}
+
+@test "a file can be named by the command's own links in /proc, and a bad descriptor is EBADF" {
+    as_outside "EBADF EBADF" own_links
+}
+
+@test "the keeper does not follow /proc to a host process's memory file" {
+    need_landlock
+    background python3 mediated.py hold_memory_file >"$SCRATCH/link"
+    eventually test -s "$SCRATCH/link"
+    link=$(<"$SCRATCH/link")
+    ln -s "$link" alias
+    for path in "$link" alias "/proc/self/../..$link" "/proc/self/root$link"; do
+        sbx --backend landlock python3 mediated.py truncate "$path"
+        expect '.exit_code == 1 and (.stderr | contains("Errno"))'
+    done
+    [[ $(<"$link") == decoy-text ]]
+}
+
+@test "the keeper does not take a file in another mount namespace for one in the workdir" {
+    need_landlock
+    need_namespaces
+    echo decoy-text >"$OUTSIDE/decoy"
+    background unshare --map-current-user --keep-caps --mount sh -ec \
+        'mount -n --bind "$0" "$1"; exec setpriv --inh-caps -all --ambient-caps -all \
+            --bounding-set -all sleep 600' "$OUTSIDE" "$WORK"
+    eventually grep -qx sleep "/proc/$PID/comm"
+    [[ -e /proc/$PID/root$WORK/decoy ]]
+    sbx --backend landlock python3 mediated.py truncate "/proc/$PID/root$WORK/decoy"
+    expect '.exit_code == 1 and (.stderr | contains("Errno"))'
+    [[ $(<"$OUTSIDE/decoy") == decoy-text ]]
+}
+
+@test "a signal interrupts a connection that waits" {
+    as_outside EINTR interrupt alone
+    as_outside EINTR interrupt threads
+}
+
+@test "with SA_RESTART the handler runs, and the connection goes on" {
+    as_outside "done" interrupt restart
+}
+
+@test "the keeper stops connecting for a process that is gone" {
+    SBXRUN_LANDLOCK_ABI=5 works "done" --timeout 60 python3 mediated.py abandon
+}
+
+@test "a thread with descriptors of its own can connect" {
+    python3 -c 'import os; os.pidfd_open(os.getpid(), os.O_EXCL)' ||
+        skip "this kernel has no PIDFD_THREAD"
+    as_outside "done" own_table
+}
