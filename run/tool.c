@@ -1,5 +1,6 @@
 #include "run/tool.h"
 
+#include "base/json_schema.h"
 #include "base/memory.h"
 #include "base/spelling.h"
 #include "policy/manifest.h"
@@ -8,14 +9,11 @@
 
 static int load_tool(struct tool *tool, const struct json *definition, struct error *error)
 {
-    static const char any_object[] = "{\"type\":\"object\"}";
     const char *description = json_text(json_get(definition, "description"));
-    const struct json *schema = json_get(definition, "input_schema");
     *tool = (struct tool){
         .name = json_text(json_get(definition, "name")),
         .description = description ? description : "",
-        .input_schema = schema ? schema->raw : any_object,
-        .input_schema_length = schema ? schema->raw_length : strlen(any_object),
+        .input_schema = json_get(definition, "input_schema"),
         .policy = json_get(definition, "policy"),
     };
     return read_command(json_get(definition, "command"), &tool->command, error);
@@ -89,6 +87,9 @@ int tool_prepare(const struct tool *tool, struct job_spec *spec, const char *arg
     if (parsed->type != JSON_OBJECT)
         return fail(error, "the arguments of %s are not a JSON object (write {\"NAME\": VALUE})",
                     tool->name);
+    if (tool->input_schema &&
+        json_schema_check(tool->input_schema, parsed, NULL_IS_A_VALUE, error) < 0)
+        return fail_context(error, "the arguments of %s", tool->name);
     spec->argv = tool->command.items;
     spec->input_kind = INPUT_BYTES;
     spec->input = arguments;

@@ -7,9 +7,8 @@
 #define TOOL_MAX_ARGUMENT_BYTES (16 << 20)
 
 struct tool {
-    const char *name, *description; /* the description may be "" */
-    const char *input_schema;       /* JSON text, with no NUL after it */
-    size_t input_schema_length;
+    const char *name, *description;  /* the description may be "" */
+    const struct json *input_schema; /* NULL takes any object */
     struct strlist command;
     const struct json *policy; /* keys for policy_narrow(), or NULL */
 };
@@ -29,8 +28,8 @@ const struct tool *toolset_find(const struct toolset *toolset, const char *name,
                                 struct error *error);
 void toolset_free(struct toolset *toolset);
 
-/* Sets the spec's argv and input, which it borrows. `arguments` must be a JSON object; none at all
- * stands for {}. The caller sets the policy: tool->policy, through policy_narrow(). */
+/* Sets the spec's argv and input, which it borrows. `arguments` must be a JSON object that fits the
+ * schema; none stands for {}. The caller sets the policy: tool->policy, through policy_narrow(). */
 int tool_prepare(const struct tool *tool, struct job_spec *spec, const char *arguments,
                  size_t length, struct error *error);
 /* Adds the call's value: its stdout if that is JSON, and otherwise {"content":[{"type":"text",

@@ -1,9 +1,9 @@
 #include "serve/catalog.h"
 
+#include "base/json_schema.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "live/hook.h"
-#include "serve/schema.h"
 #include "serve/tools.h"
 #include "serve/visit.h"
 
@@ -144,7 +144,13 @@ static void put_from_policy(const struct catalog *catalog, struct buffer *out,
     json_begin_object(out, NULL);
     json_put_string(out, "name", tool->name);
     json_put_string(out, "description", tool->description);
-    json_put_raw(out, "inputSchema", tool->input_schema, tool->input_schema_length);
+    if (tool->input_schema) {
+        put_value(out, "inputSchema", tool->input_schema);
+    } else {
+        json_begin_object(out, "inputSchema");
+        json_put_string(out, "type", "object");
+        json_end_object(out);
+    }
     put_output_schema(out, "result value");
     put_annotations(catalog, out, "runs");
     json_end_object(out);
@@ -206,8 +212,8 @@ void catalog_dispatch(const struct catalog *catalog, struct call *call)
         dispatch_to_policy(catalog, call);
     else if (handler->needs_layer && !catalog->has_layer)
         call_refuse(call, "this tool needs a sandbox that was started with --cow or --dry-run");
-    else if (schema_check(json_get(described("tools", call->tool), "input"), call->arguments,
-                          &error) < 0)
+    else if (json_schema_check(json_get(described("tools", call->tool), "input"), call->arguments,
+                               NULL_IS_ABSENT, &error) < 0)
         call_fail(call, "%s", error.text);
     else
         hand_over(handler, call);

@@ -1,7 +1,7 @@
 /* The three tools that wait for a shell's output. Each is a script of steps: shell_batch has many,
  * and the others have one, which expects one pattern or several. */
 #include "base/memory.h"
-#include "serve/pattern.h"
+#include "base/pattern.h"
 #include "serve/shell.h"
 #include "serve/tools.h"
 
@@ -17,6 +17,8 @@
 #define MAX_UNSEARCHED (BACKLOG_KEEPS / 2)
 /* After this long, a batch lets other requests in before its next step. */
 #define TURN_MS 20
+/* Of CPU time, for all the searches of one turn. */
+#define SEARCH_LIMIT_MS 500
 
 enum script_kind { SCRIPT_EXPECT, SCRIPT_CASES, SCRIPT_BATCH };
 enum progress { STEP_WAITING, STEP_DONE, STEP_MISSED, STEP_FAILED };
@@ -60,7 +62,7 @@ static int add_pattern(struct script *script, const struct json *source, const c
     const struct json *text = argument(source, key);
     if (script->pattern_count == MAX_CASES)
         return fail(&script->error, "more than %d cases", MAX_CASES);
-    struct pattern *pattern = pattern_compile(text->string, text->length, &script->error);
+    struct pattern *pattern = pattern_compile(text->string, text->length, AS_LINES, &script->error);
     if (!pattern)
         return -1;
     script->cases[script->pattern_count] = source;
@@ -87,7 +89,8 @@ static int search(struct script *script, const struct buffer *text, size_t *winn
         int found = pattern_search(script->patterns[i], text->data, text->length,
                                    script->search_deadline, &script->error);
         if (found < 0)
-            return -1;
+            return fail_hint(&script->error, "use a pattern that backtracks less, or take old "
+                                             "output away with shell_read");
         if (found && (!first || pattern_group(script->patterns[i], 0).bytes < first)) {
             first = pattern_group(script->patterns[i], 0).bytes;
             *winner = i;
@@ -224,7 +227,7 @@ static void advance(void *owner)
 {
     struct script *script = owner;
     timer_stop(&script->rest);
-    script->search_deadline = pattern_deadline();
+    script->search_deadline = own_cpu_ms() + SEARCH_LIMIT_MS;
     uint64_t turn_ends_ms = now_ms() + TURN_MS;
     size_t first_index = script->step_index;
     enum progress progress;

@@ -282,6 +282,8 @@ SCRIPT
     expect '.result.tools[16].inputSchema == {type: "object", required: ["a"]}'
     call wrap '{"a": 1}'
     expect '.value == [7, {a: 1}]'
+    call wrap '{"b": 1}'
+    expect '.isError and (.error | endswith("the argument \"a\" is missing"))'
     call blind
     expect '.exit_code == 1'
     call deactivate

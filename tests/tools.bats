@@ -58,6 +58,23 @@ expect_text() {
     [ ! -e ran ]
 }
 
+@test "arguments that do not fit the schema run nothing" {
+    jq -n '{tools: [{name: "tool", command: ["touch", "ran"], input_schema: {type: "object",
+        required: ["n"], properties: {n: {type: "integer", maximum: 9}}}}]}' >manifest.json
+    while IFS='|' read -r arguments cause; do
+        sbx --policy manifest.json --call tool <<<"$arguments"
+        expect --arg cause "$cause" '.status == "invalid_policy" and .value.isError and
+            .error == "the arguments of tool: " + $cause'
+    done <<'CASES'
+{}|the argument "n" is missing
+{"n": null}|n: expected an integer
+{"n": 10}|n: expected at most 9
+CASES
+    [ ! -e ran ]
+    sbx --policy manifest.json --call tool <<<'{"n": 9}'
+    [ -e ran ]
+}
+
 @test "a tool's policy narrows the manifest's" {
     export TOKEN=decoy-token
     local script='echo ${#TOKEN}; touch file; cat ../outside/file'

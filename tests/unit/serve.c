@@ -1,5 +1,6 @@
 /* The parts of serve/ that need no sandbox. */
 #include "base/memory.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "live/agent.h"
 #include "live/brief.h"
@@ -7,7 +8,6 @@
 #include "live/variation.h"
 #include "serve/backlog.h"
 #include "serve/escapes.h"
-#include "serve/pattern.h"
 #include "tests/unit/check.h"
 
 static void check_stripped(const char *input, const char *expected, const char *left)
@@ -97,16 +97,16 @@ static void test_patterns(void)
 {
     struct error error;
     const char *text = "(?<key>\\w+)=(x)?(é.)", *reply = "${key}:$2:$3$$";
-    struct pattern *pattern = pattern_compile(text, strlen(text), &error);
-    CHECK(pattern_search(pattern, "none", 4, pattern_deadline(), &error) == 0);
-    CHECK(pattern_search(pattern, "\xFF\0 a=é€", 10, pattern_deadline(), &error) == 1);
+    struct pattern *pattern = pattern_compile(text, strlen(text), AS_LINES, &error);
+    CHECK(pattern_search(pattern, "none", 4, own_cpu_ms() + 500, &error) == 0);
+    CHECK(pattern_search(pattern, "\xFF\0 a=é€", 10, own_cpu_ms() + 500, &error) == 1);
     CHECK(pattern_group_count(pattern) == 3 && !pattern_group(pattern, 2).bytes);
     AUTO_BUFFER struct buffer out = {0};
     CHECK(pattern_expand(pattern, reply, strlen(reply), &out, &error) == 0);
     CHECK_EQUAL(out.data, "a::é€$");
     CHECK(pattern_expand(pattern, "$9", 2, &out, &error) < 0);
     pattern_free(pattern);
-    CHECK(!pattern_compile("a(", 2, &error));
+    CHECK(!pattern_compile("a(", 2, AS_LINES, &error));
     CHECK_CONTAINS(error.text, "offset 2");
 }
 
@@ -115,8 +115,8 @@ static void test_slow_pattern(void)
 {
     struct error error;
     AUTO_FREE char *subject = format_string("%01000000d", 0);
-    struct pattern *pattern = pattern_compile("0*?[ab]", 7, &error);
-    CHECK(pattern_search(pattern, subject, strlen(subject), pattern_deadline(), &error) < 0);
+    struct pattern *pattern = pattern_compile("0*?[ab]", 7, AS_LINES, &error);
+    CHECK(pattern_search(pattern, subject, strlen(subject), own_cpu_ms() + 500, &error) < 0);
     pattern_free(pattern);
 }
 

@@ -14,11 +14,17 @@ struct span {
     size_t length;
 };
 
-struct pattern *pattern_compile(const char *text, size_t length, struct error *error);
+enum pattern_style {
+    AS_LINES,      /* ^ and $ match at each line */
+    AS_JAVASCRIPT, /* only at the very ends, and \uXXXX is a character */
+};
+
+struct pattern *pattern_compile(const char *text, size_t length, enum pattern_style style,
+                                struct error *error);
 void pattern_free(struct pattern *pattern);
 
-/* For all the searches that are made before other requests get a turn. */
-uint64_t pattern_deadline(void);
+/* The clock of deadlines. By the wall clock, any search can be slow on a busy machine. */
+uint64_t own_cpu_ms(void);
 /* Returns 1 for a match, 0 for none, and -1 if the search took too much work. */
 int pattern_search(struct pattern *pattern, const char *subject, size_t length, uint64_t deadline,
                    struct error *error);

@@ -1,4 +1,4 @@
-#include "serve/pattern.h"
+#include "base/pattern.h"
 
 #include "base/library.h"
 #include "base/loop.h"
@@ -30,7 +30,6 @@ LAZY_LIBRARY(pcre, "libpcre2-8.so.0", SYMBOLS)
  * subject, so a callout after every item also keeps an eye on the clock. */
 #define MATCH_LIMIT 5000000
 #define HEAP_LIMIT_KIB (32 << 10)
-#define TIME_LIMIT_MS 500
 #define CALLOUTS_BETWEEN_CHECKS 64
 #define MAX_EXPANSION (1U << 20)
 
@@ -51,15 +50,9 @@ static int fail_pcre(struct error *error, int code)
     return fail(error, "%s", (const char *)text);
 }
 
-/* Not the wall clock, by which any search can be slow on a busy machine. */
-static uint64_t cpu_ms(void)
+uint64_t own_cpu_ms(void)
 {
     return (uint64_t)clock() / (CLOCKS_PER_SEC / 1000);
-}
-
-uint64_t pattern_deadline(void)
-{
-    return cpu_ms() + TIME_LIMIT_MS;
 }
 
 static int on_callout(pcre2_callout_block *block, void *owner)
@@ -68,14 +61,15 @@ static int on_callout(pcre2_callout_block *block, void *owner)
     struct pattern *pattern = owner;
     if (++pattern->callouts % CALLOUTS_BETWEEN_CHECKS || now_ms() < pattern->next_look_ms)
         return 0;
-    uint64_t used_ms = cpu_ms();
+    uint64_t used_ms = own_cpu_ms();
     if (used_ms >= pattern->deadline)
         return PCRE2_ERROR_MATCHLIMIT;
     pattern->next_look_ms = now_ms() + pattern->deadline - used_ms;
     return 0;
 }
 
-struct pattern *pattern_compile(const char *text, size_t length, struct error *error)
+struct pattern *pattern_compile(const char *text, size_t length, enum pattern_style style,
+                                struct error *error)
 {
     if (length > PATTERN_MAX_LENGTH) {
         fail(error, "the pattern is longer than %d bytes", PATTERN_MAX_LENGTH);
@@ -83,8 +77,9 @@ struct pattern *pattern_compile(const char *text, size_t length, struct error *e
     }
     if (pcre_load(error) < 0)
         return NULL;
-    const uint32_t options = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_MULTILINE |
-                             PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT;
+    const uint32_t options =
+        PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT |
+        (style == AS_LINES ? PCRE2_MULTILINE : PCRE2_DOLLAR_ENDONLY | PCRE2_ALT_BSUX);
     int code;
     size_t offset;
     struct pattern *pattern = allocate(sizeof *pattern);
@@ -130,9 +125,7 @@ int pattern_search(struct pattern *pattern, const char *subject, size_t length, 
     if (code >= 0 || code == PCRE2_ERROR_NOMATCH)
         return code >= 0;
     fail_pcre(error, code);
-    fail_context(error, "the search was given up");
-    return fail_hint(error,
-                     "use a pattern that backtracks less, or take old output away with shell_read");
+    return fail_context(error, "the search was given up");
 }
 
 size_t pattern_group_count(const struct pattern *pattern)
