@@ -25,8 +25,9 @@ enum control_type {
     CONTROL_OUTCOME,   /* client: struct outcome */
     CONTROL_SERVE,     /* client: it is an MCP server, with this agent's path */
     CONTROL_VISIT,     /* client: answered with a HOST for each server it may see, then VISITED */
-    CONTROL_HOST,      /* holder: a socket to that server */
+    CONTROL_HOST,      /* holder: a socket to that server, unless it is stopped */
     CONTROL_VISITED,
+    CONTROL_CATCH_UP, /* client: sent back, after the denials that the proxy has reported so far */
 
     /* The holder sends these at any time. */
     CONTROL_VISITOR, /* the other end of a HOST's socket, and the visitor's path */

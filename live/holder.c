@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/signals.h"
 #include "json.h"
 #include "live/agent.h"
@@ -110,6 +111,15 @@ static int finish(struct client *client, const struct message *message)
     return 0;
 }
 
+static bool is_stopped(const struct client *client)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    struct process_state state;
+    return getsockopt(client->watch.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           process_state(peer.pid, &state) == 0 && state.state == 'T';
+}
+
 static int introduce(struct client *visitor)
 {
     if (!visitor->agent)
@@ -117,6 +127,10 @@ static int introduce(struct client *visitor)
     for (struct client *host = visitor->holder->clients; host; host = host->next) {
         if (host == visitor || !host->agent || !agent_sees(visitor->agent, host->agent))
             continue;
+        if (is_stopped(host)) {
+            tell(visitor, CONTROL_HOST, NULL, 0, -1);
+            continue;
+        }
         int ends[2];
         if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
             return send_text(visitor->watch.fd, CONTROL_FAILED, strerror(errno));
@@ -152,6 +166,10 @@ static int handle(struct client *client, const struct message *message)
         return 0;
     case CONTROL_VISIT:
         return introduce(client);
+    case CONTROL_CATCH_UP:
+        sandbox_drain_denials(client->holder->live.sandbox);
+        tell(client, CONTROL_CATCH_UP, NULL, 0, -1);
+        return 0;
     case CONTROL_QUERY:
         return send_status(client->watch.fd, client->holder);
     case CONTROL_PAUSE:

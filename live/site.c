@@ -53,11 +53,14 @@ static void relay_done(void *owner, struct result *result)
 {
     AUTO_FREE struct ticket *ticket = owner;
     struct site *site = ticket->site;
+    if (ticket->call && !ticket->fresh && site->methods->catch_up)
+        site->methods->catch_up(site, result);
     struct ticket **place = &site->tickets;
     while (*place != ticket)
         place = &(*place)->next;
     *place = ticket->next;
-    if (site->ended && result->status == STATUS_CANCELLED)
+    bool was_killed = result->status == STATUS_SIGNALED && result->signal == SIGKILL;
+    if (site->ended && (result->status == STATUS_CANCELLED || was_killed))
         result_fail(result, STATUS_CANCELLED, "cancelled, because the sandbox has stopped");
     if (ticket->call)
         site->methods->finish(site,

@@ -12,7 +12,10 @@ struct site_methods {
     void (*admit)(struct site *site, const struct application *application,
                   struct admission *admission, int *keeper);
     void (*finish)(struct site *site, const struct outcome *outcome);
-    /* Adds an int to `sockets` for each other server that this agent may look into. May be NULL. */
+    /* Passes on the news from the sandbox that belongs in this result. May be NULL. */
+    void (*catch_up)(struct site *site, const struct result *result);
+    /* Adds an int to `sockets` for each other server that this agent may look into: -1 for one
+     * that is stopped. May be NULL. */
     int (*visit)(struct site *site, struct buffer *sockets, struct error *error);
     /* Closing takes two steps, between which the jobs end. Only the second is required. */
     void (*prepare_close)(struct site *site, const char *reason);

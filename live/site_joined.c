@@ -11,12 +11,16 @@
 #include <string.h>
 #include <sys/socket.h>
 
+/* For a holder that has been stopped by a signal. */
+#define CATCH_UP_PATIENCE_MS 10000
+
 struct joined_site {
     struct site site;
     const char *name;
     struct watch control;
     struct brief brief;
     struct policy narrowed;
+    size_t catch_ups_owed;
 };
 
 static void lose_holder(struct joined_site *joined, const char *reason)
@@ -46,6 +50,9 @@ static bool take_notice(struct joined_site *joined, struct message *message)
         if (site->visitor && message->fds[0] >= 0)
             site->visitor(site->owner, take_fd(&message->fds[0]), message->body);
         return true;
+    case CONTROL_CATCH_UP:
+        joined->catch_ups_owed--;
+        return true;
     case CONTROL_STOPPING:
         lose_holder(joined, "requested");
         return true;
@@ -58,7 +65,6 @@ static void on_message(void *owner, short events)
 {
     (void)events;
     struct joined_site *joined = owner;
-    /* All of them, so that a stop is known of before the jobs see their keepers go. */
     for (int got = 1; got > 0 && joined->control.loop;) {
         AUTO_MESSAGE struct message message;
         got = message_receive(joined->control.fd, &message, MSG_DONTWAIT);
@@ -112,6 +118,22 @@ static void admit(struct site *site, const struct application *application,
 static void finish(struct site *site, const struct outcome *outcome)
 {
     tell((struct joined_site *)site, CONTROL_OUTCOME, outcome, sizeof *outcome);
+}
+
+/* Denials and a stop come by way of the holder, and so can be later than the command's end. Where
+ * neither is likely, a call is spared the round trip. */
+static void catch_up(struct site *site, const struct result *result)
+{
+    struct joined_site *joined = (struct joined_site *)site;
+    on_message(joined, POLLIN);
+    if (result_succeeded(result) && !site->policy->allow_host.count &&
+        !site->policy->host_port.count)
+        return;
+    joined->catch_ups_owed++;
+    tell(joined, CONTROL_CATCH_UP, NULL, 0);
+    while (joined->catch_ups_owed && joined->control.loop &&
+           poll(&(struct pollfd){joined->control.fd, POLLIN, 0}, 1, CATCH_UP_PATIENCE_MS) > 0)
+        on_message(joined, POLLIN);
 }
 
 static int visit(struct site *site, struct buffer *sockets, struct error *error)
@@ -188,7 +210,7 @@ static struct site *give_up(struct joined_site *joined, enum run_status status,
 struct site *site_join(struct loop *loop, const struct invocation *invocation,
                        struct result *failure)
 {
-    static const struct site_methods methods = {admit, finish, visit, NULL, close_site};
+    static const struct site_methods methods = {admit, finish, catch_up, visit, NULL, close_site};
     struct error error;
     struct joined_site *joined = allocate(sizeof *joined);
     struct site *site = &joined->site;

@@ -26,6 +26,12 @@ static void finish(struct site *site, const struct outcome *outcome)
     live_finish(live_of(site), outcome);
 }
 
+static void catch_up(struct site *site, const struct result *result)
+{
+    (void)result;
+    sandbox_drain_denials(live_of(site)->sandbox);
+}
+
 static void prepare_close(struct site *site, const char *reason)
 {
     AUTO_STRLIST struct strlist warnings = {0};
@@ -55,7 +61,8 @@ static void on_ending(void *owner)
 struct site *site_create(struct loop *loop, const struct invocation *invocation,
                          struct result *failure)
 {
-    static const struct site_methods methods = {admit, finish, NULL, prepare_close, close_site};
+    static const struct site_methods methods = {admit, finish,        catch_up,
+                                                NULL,  prepare_close, close_site};
     static const struct live_observer observer = {on_denial, on_ending};
     struct own_site *own = allocate(sizeof *own);
     own->site = (struct site){.methods = &methods,

@@ -67,10 +67,15 @@ struct sandbox *sandbox_open(struct loop *loop, const struct policy *policy,
     return sandbox;
 }
 
+void sandbox_drain_denials(struct sandbox *sandbox)
+{
+    gateway_drain(sandbox->gateway);
+}
+
 static void on_job_over(void *context, struct job *job)
 {
     struct sandbox *sandbox = context;
-    gateway_drain(sandbox->gateway);
+    sandbox_drain_denials(sandbox);
     for (size_t i = 0; i < sandbox->job_count; i++)
         if (sandbox->jobs[i] == job)
             sandbox->jobs[i] = sandbox->jobs[--sandbox->job_count];

@@ -29,6 +29,8 @@ struct job *sandbox_run(struct sandbox *sandbox, const struct job_spec *spec);
 const struct venue *sandbox_venue(const struct sandbox *sandbox);
 int sandbox_take_keeper(struct sandbox *sandbox, struct error *error);
 
+/* Passes on the denials that the proxy has reported so far. */
+void sandbox_drain_denials(struct sandbox *sandbox);
 struct usage sandbox_usage(const struct sandbox *sandbox);
 /* Freezes or thaws every process, and holds the deadlines of the jobs from sandbox_run(). */
 int sandbox_freeze(struct sandbox *sandbox, bool frozen, struct error *error);

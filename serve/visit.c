@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-/* Beyond the call's own timeout, for a server that has been stopped or is stuck. */
+/* Beyond the call's own timeout, for a server that is stuck. */
 #define PATIENCE_MS 10000
 #define LONGEST_DEFAULT_WAIT_MS 30000
 
@@ -22,7 +22,7 @@ struct round {
     bool listing;
     struct buffer members; /* of the list so far */
     struct visit *visits;
-    size_t count, unanswered;
+    size_t count, unanswered, stopped;
 };
 
 static void round_free(void *state)
@@ -37,22 +37,23 @@ static void round_free(void *state)
     free(round);
 }
 
-static void conclude(struct round *round)
+static void conclude(void *owner)
 {
+    struct round *round = owner;
     struct call *call = round->call;
+    size_t silent = round->unanswered + round->stopped;
     if (round->listing) {
         json_end_array(&round->members);
+        json_put_int(&round->members, "silent_servers", (int64_t)silent);
         call_answer_members(call, &round->members, false);
     } else if (call->visiting) {
         call_refuse(call, "not one of this server's processes");
+    } else if (silent) {
+        call_fail(call, "no server that answers knows this pid, and another agent's does not "
+                        "answer (it may be stopped)");
     } else {
         call_fail(call, "no process has this pid, or its record has expired (see list_processes)");
     }
-}
-
-static void give_up(void *owner)
-{
-    call_fail(owner, "another agent's server does not answer (it may be stopped)");
 }
 
 static void take_answer(struct round *round, const struct buffer *line)
@@ -114,7 +115,7 @@ static void start_round(struct call *call, const struct buffer *members)
 
     struct round *round = allocate(sizeof *round);
     *round = (struct round){.call = call, .listing = members};
-    round->count = round->unanswered = sockets.length / sizeof(int);
+    round->count = sockets.length / sizeof(int);
     round->visits = allocate((round->count + 1) * sizeof *round->visits);
     call->state = round;
     call->release = round_free;
@@ -124,6 +125,11 @@ static void start_round(struct call *call, const struct buffer *members)
     for (size_t i = 0; i < round->count; i++) {
         int socket;
         memcpy(&socket, sockets.data + i * sizeof socket, sizeof socket);
+        if (socket < 0) {
+            round->stopped++;
+            continue;
+        }
+        round->unanswered++;
         round->visits[i].round = round;
         watch_start(&round->visits[i].watch, call->loop, socket, POLLIN, on_readable,
                     &round->visits[i]);
@@ -133,10 +139,10 @@ static void start_round(struct call *call, const struct buffer *members)
             shutdown(socket, SHUT_RDWR);
     }
     uint64_t wait_ms = members ? 0 : argument_timeout_ms(call->arguments, LONGEST_DEFAULT_WAIT_MS);
-    timer_start(&call->deadline, call->loop, wait_ms + PATIENCE_MS, give_up, call);
+    timer_start(&call->deadline, call->loop, wait_ms + PATIENCE_MS, conclude, round);
     if (status < 0)
         call_fail(call, "%s", error.text);
-    else if (round->count == 0)
+    else if (round->unanswered == 0)
         conclude(round);
 }
 

@@ -115,20 +115,35 @@ assert u.urlopen("http://127.0.0.1:8000").read() == b"hello\n"'
     expect .success
 }
 
+# For a check that needs some steps to fit into a time limit, which a loaded machine can miss. A
+# fault in sbxrun fails it at every limit: with_rising_limits FUNCTION
+with_rising_limits() {
+    local seconds
+    for seconds in 2 10 50; do
+        if "$1" "$seconds"; then return; fi
+        "$SBXRUN" --stop box >/dev/null || true
+    done
+    false
+}
+
 @test "--pause freezes processes and their timeouts" {
-    start box
-    background 'until [ -e finish ]; do echo >>ticks; sleep 0.02; done' --timeout 3
-    eventually test -s ticks
-    sbx --pause box
-    expect '.state == "paused"'
-    before=$(wc -c <ticks)
-    sleep 3.2
-    [ "$(wc -c <ticks)" = "$before" ]
-    touch finish
-    sbx --resume box
-    expect '.state == "running"'
-    collect
-    expect .success
+    outlasts_pause() {
+        rm -f started ticks finish "$SCRATCH/result"
+        "$SBXRUN" --start box || return
+        background 'until [ -e finish ]; do echo >>ticks; sleep 0.02; done' --timeout "$1" || return
+        eventually test -s ticks || return
+        sbx --pause box
+        expect '.state == "paused"' || return
+        before=$(wc -c <ticks)
+        sleep "$1.2"
+        after=$(wc -c <ticks)
+        touch finish
+        sbx --resume box
+        expect '.state == "running"' || return
+        collect
+        expect .success && ((after == before))
+    }
+    with_rising_limits outlasts_pause
 }
 
 @test "a command cannot wake itself from a pause" {
@@ -239,10 +254,12 @@ assert u.urlopen("http://127.0.0.1:8000").read() == b"hello\n"'
 }
 
 @test "the idle timeout waits for running commands" {
-    start box --idle-timeout 2
-    sbx --in box sleep 2.5
-    expect .success
-    eventually listed '. == []'
+    outlasts_idle_timeout() {
+        "$SBXRUN" --start box --idle-timeout "$1" &&
+            "$SBXRUN" --in box --timeout none sleep "$1.5"
+    }
+    with_rising_limits outlasts_idle_timeout
+    PATIENCE=70 eventually listed '. == []'
 }
 
 @test "the control socket is out of every sandbox's reach" {
@@ -266,6 +283,22 @@ assert u.urlopen("http://127.0.0.1:8000").read() == b"hello\n"'
     run unshare --map-current-user --pid --fork "$SBXRUN" --in box true
     expect '.error | contains("from inside a sandbox")'
     listed '.[0].state == "running"'
+}
+
+@test "the holder refuses another user, even one who can reach its socket" {
+    ((EUID == 0)) || skip "only root can act as a second user"
+    start box
+    python3 - <<'PYTHON' >answer
+import os, socket
+os.chdir(os.environ["XDG_RUNTIME_DIR"] + "/sbxrun/named")
+os.chmod(".", 0o711)
+os.chmod("box", 0o666)
+os.setuid(4242)
+control = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+control.connect("box")
+print(control.recv(4096))
+PYTHON
+    grep -q 'belongs to user 0' answer
 }
 
 @test "the holder refuses a connection whose maker has ended" {
@@ -367,6 +400,22 @@ PYTHON
     start box --allow-host allowed.invalid
     sbx --in box python3 -c 'import urllib.request as u; u.urlopen("http://denied.invalid/")'
     expect '.denials | any(.kind == "network" and (.what | startswith("denied.invalid")))'
+}
+
+@test "a denial is in the result even if the holder is slow to pass it on" {
+    need_namespaces
+    start box
+    mkfifo go
+    background 'getent ahosts first.invalid; touch asked; cat go; getent ahosts last.invalid
+        touch ended; exit 1' --timeout none
+    eventually test -e asked
+    kill -STOP "$HOLDER"
+    : >go
+    eventually test -e ended || true
+    sleep 0.2
+    kill -CONT "$HOLDER"
+    collect
+    expect '[.denials[].what] | index("last.invalid")'
 }
 
 @test "--cow keeps a named sandbox's changes in the layer" {
