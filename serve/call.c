@@ -25,7 +25,7 @@ void mcp_begin_result(struct buffer *out, bool stateless)
         return;
     json_put_string(out, "resultType", "complete");
     json_begin_object(out, "_meta");
-    mcp_put_server_info(out, "io.modelcontextprotocol/serverInfo");
+    mcp_put_server_info(out, META_SERVER_INFO);
     json_end_object(out);
 }
 
@@ -41,7 +41,7 @@ static void report_progress(void *owner)
     const struct process *process = call->waiter.process;
     AUTO_BUFFER struct buffer params = {0}, message = {0};
     buffer_add_string(&message, "waiting");
-    if (process)
+    if (process && process->pid)
         buffer_printf(&message, " for process %d, which has written %" PRIu64 " bytes",
                       process->pid, backlog_end(&process->output[BOTH_STREAMS]));
     json_begin_object(&params, NULL);

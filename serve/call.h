@@ -4,6 +4,8 @@
 #include "serve/registry.h"
 #include "serve/rpc.h"
 
+#define META_SERVER_INFO "io.modelcontextprotocol/serverInfo"
+
 struct call {
     const char *tool;
     const struct json *arguments; /* an object that fits the tool's input schema */

@@ -9,6 +9,7 @@
 
 #define META_VERSION "io.modelcontextprotocol/protocolVersion"
 #define META_CAPABILITIES "io.modelcontextprotocol/clientCapabilities"
+#define META_SUBSCRIPTION "io.modelcontextprotocol/subscriptionId"
 #define UNSUPPORTED_VERSION (-32022)
 
 #define STATELESS_VERSION "2026-07-28"
@@ -60,6 +61,7 @@ static void initialize(struct session *session, struct request *request, bool st
     if (!is_among(version, HANDSHAKE_VERSIONS))
         version = NEWEST_HANDSHAKE_VERSION;
     session->rpc.accepts_batches = strcmp(version, BATCHING_VERSION) == 0;
+    session->rpc.omits_unknown_ids = strcmp(version, NEWEST_HANDSHAKE_VERSION) == 0;
     struct buffer result = {0};
     mcp_begin_result(&result, stateless);
     json_put_string(&result, "protocolVersion", version);
@@ -70,9 +72,9 @@ static void initialize(struct session *session, struct request *request, bool st
 
 static void discover(struct session *session, struct request *request, bool stateless)
 {
-    (void)session, (void)stateless;
+    (void)session;
     struct buffer result = {0};
-    mcp_begin_result(&result, true);
+    mcp_begin_result(&result, stateless);
     put_versions(&result, "supportedVersions");
     put_description(&result);
     put_cache_hints(&result);
@@ -84,6 +86,37 @@ static void ping(struct session *session, struct request *request, bool stateles
     (void)session;
     struct buffer result = {0};
     mcp_begin_result(&result, stateless);
+    answer_with(request, &result);
+}
+
+static void put_subscription(struct buffer *out, const struct request *request)
+{
+    json_begin_object(out, "_meta");
+    json_put_raw(out, META_SUBSCRIPTION, request->id->raw, request->id->raw_length);
+    mcp_put_server_info(out, META_SERVER_INFO);
+    json_end_object(out);
+}
+
+/* Nothing that can be subscribed to ever changes here, so the stream ends as soon as it opens. */
+static void subscribe(struct session *session, struct request *request, bool stateless)
+{
+    (void)stateless;
+    const struct json *wanted = json_get(request->params, "notifications");
+    if (!wanted || wanted->type != JSON_OBJECT) {
+        request_fail(request, RPC_INVALID_PARAMS, "\"notifications\" must be an object", NULL);
+        return;
+    }
+    AUTO_BUFFER struct buffer agreed = {0};
+    json_begin_object(&agreed, NULL);
+    put_subscription(&agreed, request);
+    json_begin_object(&agreed, "notifications");
+    json_end_object(&agreed);
+    json_end_object(&agreed);
+    rpc_notify(&session->rpc, "notifications/subscriptions/acknowledged", &agreed);
+    struct buffer result = {0};
+    json_begin_object(&result, NULL);
+    json_put_string(&result, "resultType", "complete");
+    put_subscription(&result, request);
     answer_with(request, &result);
 }
 
@@ -124,16 +157,28 @@ static void call_tool(struct session *session, struct request *request, bool sta
     catalog_dispatch(&session->mcp->catalog, call);
 }
 
-static const struct {
+enum era { EITHER_ERA, HANDSHAKE_ERA, STATELESS_ERA };
+
+static const struct method {
     const char *name;
     void (*handle)(struct session *session, struct request *request, bool stateless);
+    enum era era;
 } methods[] = {
-    {"tools/call", call_tool},
-    {"tools/list", list_tools},
-    {"server/discover", discover},
-    {"initialize", initialize},
-    {"ping", ping},
+    {"tools/call", call_tool, EITHER_ERA},
+    {"tools/list", list_tools, EITHER_ERA},
+    {"server/discover", discover, STATELESS_ERA},
+    {"subscriptions/listen", subscribe, STATELESS_ERA},
+    {"initialize", initialize, HANDSHAKE_ERA},
+    {"ping", ping, HANDSHAKE_ERA},
 };
+
+static const struct method *find_method(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        if (strcmp(name, methods[i].name) == 0)
+            return &methods[i];
+    return NULL;
+}
 
 static void refuse_version(struct request *request, const char *version)
 {
@@ -156,18 +201,19 @@ static void on_request(void *owner, struct request *request)
         refuse_version(request, version);
         return;
     }
-    if ((!version && json_get(meta, META_VERSION)) ||
-        (stateless && (!capabilities || capabilities->type != JSON_OBJECT))) {
+    const struct method *method = find_method(request->method);
+    bool needs_meta = stateless || (method && method->era == STATELESS_ERA) ||
+                      (!version && (capabilities || json_get(meta, META_VERSION)));
+    if (needs_meta && (!stateless || !capabilities || capabilities->type != JSON_OBJECT)) {
         request_fail(request, RPC_INVALID_PARAMS,
-                     "_meta needs the string " META_VERSION " and the object " META_CAPABILITIES,
+                     "_meta needs " META_VERSION " (" STATELESS_VERSION
+                     ") and the object " META_CAPABILITIES,
                      NULL);
         return;
     }
-    for (size_t i = 0; i < COUNT_OF(methods); i++) {
-        if (strcmp(request->method, methods[i].name) == 0) {
-            methods[i].handle(owner, request, stateless);
-            return;
-        }
+    if (method && !(stateless && method->era == HANDSHAKE_ERA)) {
+        method->handle(owner, request, stateless);
+        return;
     }
     AUTO_FREE char *message = format_string("unknown method: %.200s", request->method);
     request_fail(request, RPC_METHOD_NOT_FOUND, message, NULL);

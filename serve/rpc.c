@@ -38,14 +38,19 @@ static void release_exchange(struct rpc *rpc, struct exchange *exchange)
     free(exchange);
 }
 
-/* The id goes back as it was written, so no digit of a large one is lost. Where there is none, MCP
- * leaves the member out rather than making it null. */
+/* The id goes back as it was written, so no digit of a large one is lost. */
 static void begin_message(struct buffer *out, const struct json *id)
 {
     json_begin_object(out, NULL);
     json_put_string(out, "jsonrpc", "2.0");
     if (id)
         json_put_raw(out, "id", id->raw, id->raw_length);
+}
+
+static const struct json *unknown_id(const struct rpc *rpc)
+{
+    static const struct json null = {JSON_NULL, .raw = "null", .raw_length = sizeof "null" - 1};
+    return rpc->omits_unknown_ids ? NULL : &null;
 }
 
 static void put_error(struct buffer *out, const struct json *id, int code, const char *message,
@@ -64,7 +69,7 @@ static void put_error(struct buffer *out, const struct json *id, int code, const
 static void refuse_line(struct rpc *rpc, int code, const char *message)
 {
     AUTO_BUFFER struct buffer line = {0};
-    put_error(&line, NULL, code, message, NULL);
+    put_error(&line, unknown_id(rpc), code, message, NULL);
     send_line(rpc, &line);
 }
 
@@ -148,7 +153,7 @@ void rpc_cancel(struct rpc *rpc, const struct json *id)
 static const char *find_fault(const struct rpc *rpc, const struct json *message)
 {
     const char *version = json_text(json_get(message, "jsonrpc"));
-    const struct json *id = json_get(message, "id");
+    const struct json *id = json_get(message, "id"), *params = json_get(message, "params");
     if (message->type != JSON_OBJECT)
         return "a request must be one JSON object";
     if (!version || strcmp(version, "2.0") != 0)
@@ -159,6 +164,8 @@ static const char *find_fault(const struct rpc *rpc, const struct json *message)
         return NULL;
     if (!rpc_is_id(id))
         return "\"id\" must be a string or an integer";
+    if (params && params->type != JSON_OBJECT && params->type != JSON_ARRAY)
+        return "\"params\" must be an object";
     if (find_request(rpc, id))
         return "a request with this \"id\" is still waiting";
     return rpc->waiting < RPC_MAX_WAITING ? NULL : "too many requests are waiting";
@@ -172,7 +179,8 @@ static void handle_message(struct rpc *rpc, struct exchange *exchange, const str
         return;
     const char *fault = find_fault(rpc, message);
     if (fault) {
-        put_error(&exchange->answers, rpc_is_id(id) ? id : NULL, RPC_INVALID_REQUEST, fault, NULL);
+        put_error(&exchange->answers, rpc_is_id(id) ? id : unknown_id(rpc), RPC_INVALID_REQUEST,
+                  fault, NULL);
         return;
     }
     const char *method = json_text(json_get(message, "method"));
@@ -274,7 +282,7 @@ static void on_drained(void *owner)
 void rpc_open(struct rpc *rpc, struct loop *loop, int input, int output,
               const struct rpc_handler *handler, void *owner)
 {
-    *rpc = (struct rpc){.handler = handler, .owner = owner};
+    *rpc = (struct rpc){.omits_unknown_ids = true, .handler = handler, .owner = owner};
     outlet_open(&rpc->output, loop, output, on_drained, rpc);
     if (input >= 0)
         watch_start(&rpc->input, loop, input, POLLIN, on_readable, rpc);

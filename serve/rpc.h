@@ -37,6 +37,7 @@ struct rpc_handler {
 
 struct rpc {
     bool accepts_batches;
+    bool omits_unknown_ids; /* JSON-RPC itself makes them null */
     size_t waiting;
 
     const struct rpc_handler *handler;

@@ -7,8 +7,10 @@ load helpers
 declare -gA TO=() FROM=() PID=()
 META='{"io.modelcontextprotocol/protocolVersion": "2026-07-28",
     "io.modelcontextprotocol/clientCapabilities": {}}'
+PATIENT='"timeout_secs": 100'
 
 teardown() {
+    kill -CONT "${PID[@]}" 2>/dev/null || true
     kill "${PID[@]}" 2>/dev/null || true
     "$SBXRUN" --stop team >/dev/null || true
     ((${#PID[@]} == 0)) || wait "${PID[@]}" || true
@@ -35,8 +37,9 @@ send() {
     printf '%s\n' "${1//$'\n'/ }" >&"${TO[${AS:-only}]}"
 }
 
+# head reads ahead, so take all the lines that are on their way at once: receive [COUNT]
 receive() {
-    output=$(timeout 120 head -n 1 <&"${FROM[${AS:-only}]}")
+    output=$(timeout 120 head -n "${1:-1}" <&"${FROM[${AS:-only}]}")
 }
 
 ask() {
@@ -112,6 +115,28 @@ open_shell() {
     done
     ask "[$(request 1 run_command '{"command": "true"}'), $(request 2 list_processes), 3]"
     expect 'map(.id) | sort == [null, 1, 2]'
+    expect 'all(has("id"))'
+}
+
+@test "each era has its own methods, and the stateless one needs its _meta" {
+    serve
+    while read -r code method meta; do
+        ask '{"jsonrpc": "2.0", "id": 1, "method": "'"$method"'",
+            "params": {"protocolVersion": "2025-11-25", "_meta": '"$(jq -c "$meta" <<<"$META")"'}}'
+        expect ".error.code == $code"
+    done <<'LINES'
+-32601 ping .
+-32601 initialize .
+-32602 server/discover {}
+-32602 tools/list del(.["io.modelcontextprotocol/protocolVersion"])
+-32602 tools/list del(.["io.modelcontextprotocol/clientCapabilities"])
+-32602 subscriptions/listen .
+LINES
+    send '{"jsonrpc": "2.0", "id": "s", "method": "subscriptions/listen",
+        "params": {"notifications": {"toolsListChanged": true}, "_meta": '"$META"'}}'
+    receive 2
+    expect -s '.[0].params.notifications == {} and .[1].result.resultType == "complete" and
+        map((.params // .result)._meta["io.modelcontextprotocol/subscriptionId"]) == ["s", "s"]'
 }
 
 @test "bad requests get the protocol's errors, and the server lives on" {
@@ -125,13 +150,14 @@ open_shell() {
 -32600 []
 -32600 {"id": 1, "method": "ping"}
 -32600 {"jsonrpc": "2.0", "id": null, "method": "ping"}
+-32600 {"jsonrpc": "2.0", "id": 1, "method": "ping", "params": 3}
 -32601 {"jsonrpc": "2.0", "id": 1, "method": "resources/list"}
 -32602 {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": []}
 -32602 {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "show_diff"}}
 LINES
     head -c 17000000 /dev/zero >&"${TO[only]}"
     ask ''
-    expect '.error.code == -32600'
+    expect '.error.code == -32600 and (has("id") | not)'
     send '{"jsonrpc": "2.0", "method": "notifications/unknown"}'
     ask '{"jsonrpc": "2.0", "id": 12345678901234567891, "method": "ping"}'
     [[ $output == *'"id":12345678901234567891,"result"'* ]]
@@ -149,9 +175,10 @@ LINES
     expect '.error | contains("NUL")'
     call run_command '{"command": "sleep 60", "timeout_secs": 100}'
     expect '.status == "timeout" and any(.warnings[]; contains("cut to 300ms"))'
-    start_background 'sleep 60'
-    call wait_for_process "{$P}"
-    expect '.result.status == "timeout"'
+    call run_command '{"command": "sleep 60", "wait": false}'
+    # On a slow machine the time can be up before the command has started.
+    [[ $(field .state) != running ]] || call wait_for_process "{\"pid\": $(field .pid)}"
+    expect '(.result // .).status == "timeout"'
 }
 
 @test "a command is a shell line without args, and a program with them" {
@@ -179,7 +206,7 @@ LINES
 @test "output is read by offset from a bounded buffer" {
     serve
     start_background 'echo oops >&2; seq 500000; exit 3'
-    call wait_for_process "{$P, \"timeout_secs\": 100}"
+    call wait_for_process "{$P, $PATIENT}"
     expect '.state == "finished" and .exit_code == 3'
     call read_process_output "{$P, \"stream\": \"stdout\", \"max_bytes\": 10}"
     expect '.dropped_bytes > 2000000 and .next_offset == .dropped_bytes + 10 and (.eof | not)'
@@ -211,13 +238,13 @@ SCRIPT
     eventually gives shell_expect "{$S, \"pattern\": \"version\", \"timeout_secs\": 0.1}" \
         '(.matched | not) and .timed_out and .output == "ver"'
     call shell_write "{$S, \"input\": \"\\n\"}"
-    call shell_expect "{$S, "'"pattern": "^version (\\d)\\.(x)?(\\d)\\n"}'
+    call shell_expect "{$S, $PATIENT, "'"pattern": "^version (\\d)\\.(x)?(\\d)\\n"}'
     expect '.output == "version 4.2\n" and .captures == ["4", null, "2"]'
-    call shell_expect "{$S, \"pattern\": \"bye\", \"raw\": true}"
+    call shell_expect "{$S, $PATIENT, \"pattern\": \"bye\", \"raw\": true}"
     expect '.output == "\u001b]0;title\u0007bye"'
     call shell_read "{$S}"
     expect '.output == "" and (.eof | not)'
-    call shell_batch "{$S, "'"steps": [{"send": "\n"}, {"expect": "more"}, {"send": "x"}]}'
+    call shell_batch "{$S, $PATIENT, "'"steps": [{"send": "\n"}, {"expect": "more"}, {"send": "x"}]}'
     expect '.failed_step == 1 and (.steps | length == 2) and .steps[1].eof'
     call shell_read "{$S}"
     expect '.eof and .exit_code == 6'
@@ -231,6 +258,8 @@ SCRIPT
 @test "a shell can be resized, and a match is found after a flood" {
     serve
     open_shell '{"cols": 90}'
+    # Before its prompt, bash reads the size and writes it back, which could undo a resize.
+    call shell_expect "{$S, $PATIENT, "'"pattern": "[$#] $"}'
     call shell_resize "{$S, \"cols\": 120, \"rows\": 40}"
     call shell_batch "{$S, "'"timeout_secs": 100, "steps": [{"send": "stty size; seq 300000 | tail -c 1500000\n"},
         {"expect": "40 120"}, {"expect": "^300000$"}]}'
@@ -259,7 +288,7 @@ SCRIPT
 @test "a client that is slow to take large answers gets them all, from bounded memory" {
     serve
     start_background 'yes abcdefghijklmno | head -c 1000000'
-    call wait_for_process "{$P}"
+    call wait_for_process "{$P, $PATIENT}"
     for id in {1..60}; do
         request "$id" read_process_output "{$P, \"max_bytes\": 1000000}" | tr -d '\n'
         echo
@@ -337,7 +366,7 @@ SCRIPT
         AS=tester call "$tool" "{$leads}"
         expect '.error | startswith("no process")'
     done
-    AS=lead send "$(request 5 wait_for_process "{$P, \"timeout_secs\": 100}")"
+    AS=lead send "$(request 5 wait_for_process "{$P, $PATIENT}")"
     touch go
     AS=lead receive
     expect '.result.structuredContent.result.exit_code == 9'
@@ -351,6 +380,23 @@ SCRIPT
     done
     AS=lead call list_processes
     expect '[.processes[].session_id | type] == ["string", "null"]'
+}
+
+@test "a stopped descendant is counted, and hides no other's processes" {
+    "$SBXRUN" --start team
+    for AS in lead awake asleep; do
+        serve --in team --agent "lead$([[ $AS == lead ]] || echo "/$AS")"
+        start_background 'sleep 600'
+    done
+    kill -STOP "${PID[asleep]}"
+    eventually grep -q '^State:.T' "/proc/${PID[asleep]}/status"
+    AS=lead call list_processes
+    expect '[.processes[].owner] == ["lead", "lead/awake"] and .silent_servers == 1'
+    AS=lead call process_stats "{$P}"
+    expect '.error | contains("does not answer")'
+    kill -CONT "${PID[asleep]}"
+    AS=lead call list_processes
+    expect '(.processes | length) == 3 and .silent_servers == 0'
 }
 
 @test "a server shares a named sandbox, outlasts a pause, and ends with it" {

@@ -102,7 +102,8 @@ const scenarios = {
 
   async cancel() {
     const abort = new AbortController();
-    const options = { signal: abort.signal, onprogress: () => abort.abort() };
+    const onprogress = ({ message }) => message.includes("for process") && abort.abort();
+    const options = { signal: abort.signal, onprogress };
     await assert.rejects(call("run_command", { command: "sleep 600" }, options));
     await eventually(async () => (await call("list_processes", {})).processes[0].status === "cancelled");
   },
