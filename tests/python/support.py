@@ -8,10 +8,12 @@ import time
 import sbxrun
 
 OUTSIDE = os.path.abspath("../outside")
+# Seconds for what must not run out, even on a loaded machine.
+PATIENCE = float(os.environ.get("PATIENCE", 60))
 
 
 def eventually(condition):
-    deadline = time.monotonic() + float(os.environ.get("PATIENCE", 20))
+    deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, "never became true"
         time.sleep(0.02)
@@ -22,7 +24,7 @@ class Nap:
     """A `sleep` that can be told from every other process."""
 
     def __init__(self):
-        self.line = f"sleep 100.{os.getpid()}{random.randrange(10**6)}"
+        self.line = f"sleep 300.{os.getpid()}{random.randrange(10**6)}"
 
     def running(self):
         return subprocess.run(["pgrep", "-xf", self.line], capture_output=True).returncode == 0

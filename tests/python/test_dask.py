@@ -33,14 +33,16 @@ class Dask(unittest.TestCase):
         started.touch()
 
         def kill_one_when_both_are_held():
-            eventually(lambda: sum(int(n) >= 20 for n in started.read_text().split()) == 2)
-            workers[0].kill()
-            workers[0].wait()
-            Path("killed").touch()
+            try:
+                eventually(lambda: sum(int(n) >= 20 for n in started.read_text().split()) >= 2)
+                workers[0].kill()
+                workers[0].wait()
+            finally:
+                Path("killed").touch()
 
         threading.Thread(target=kill_one_when_both_are_held).start()
         requests = (REQUEST.format(number) for number in range(100))
-        results = list(sbxrun.dask.batch(client, requests, chunk_size=5))
+        results = list(sbxrun.dask.batch(client, requests, chunk_size=5, timeout="10m"))
 
         self.assertEqual(sorted((result.id, result.stdout) for result in results),
                          [(number, f"{number}\n") for number in range(100)])

@@ -1,3 +1,4 @@
+import functools
 import os
 import signal
 import subprocess
@@ -8,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import sbxrun
 from sbxrun import Case, Sandbox
-from support import Nap, eventually, open_descriptors
+from support import PATIENCE, Nap, eventually, open_descriptors
 
 SERVER = """
 import socket
@@ -21,7 +22,7 @@ CLIENT = "import socket; s = socket.socket(socket.AF_UNIX); s.connect('socket');
 
 class Live(unittest.TestCase):
     def setUp(self):
-        self.box = self.enterContext(Sandbox())
+        self.box = self.enterContext(Sandbox(timeout="10m"))
 
     def test_commands_share_the_sandbox(self):
         self.box.run("cat >${TMPDIR:-/tmp}/kept", stdin="a").check()
@@ -49,25 +50,29 @@ class Live(unittest.TestCase):
 
     def test_expect(self):
         with self.box.shell(["python3", "-q"]) as repl:
-            repl.expect(">>> ")
+            expect = functools.partial(repl.expect, timeout=PATIENCE)
+            expect(">>> ")
             repl.sendline("print('Hi', input('Na' + 'me? '), 6 * 7)")
-            match = repl.expect("never", Case(r"Name\? ", tag="name", reply="Ada\n"))
+            match = expect("never", Case(r"Name\? ", tag="name", reply="Ada\n"))
             self.assertEqual((match.index, match.tag), (1, "name"))
-            self.assertEqual(repl.expect(r"Hi (\w+) (\d+)").captures, ["Ada", "42"])
+            self.assertEqual(expect(r"Hi (\w+) (\d+)\n").captures, ["Ada", "42"])
             with self.assertRaisesRegex(sbxrun.ExpectFailed, "time ran out"):
                 repl.expect("never", timeout=0.05)
             # Python notices a signal that comes just before a sleep only when the sleep is over.
             repl.sendline("import time")
             repl.sendline("print('a' + 'sleep'); [time.sleep(.1) for _ in range(999)]")
-            repl.expect("asleep")
+            expect("asleep")
             repl.send_signal(signal.SIGINT)
-            repl.expect("KeyboardInterrupt")
+            expect("KeyboardInterrupt")
         self.assertEqual(repl.close().state, "finished")
 
     def test_script_and_resize(self):
         shell = self.box.shell()
+        # Before its prompt, bash reads the size and writes it back, which could undo a resize.
+        shell.expect("[$#] $", timeout=PATIENCE)
         shell.resize(100, 30)
-        report = shell.script([{"send": "stty size; exit 4\n"}, {"expect": "30 100"}])
+        report = shell.script([{"send": "stty size; exit 4\n"}, {"expect": "30 100"}],
+                              timeout=PATIENCE)
         self.assertTrue(report["success"], report)
         self.assertEqual(shell.process.wait().exit_code, 4)
         self.assertTrue(shell.read().eof)
@@ -94,10 +99,23 @@ class Live(unittest.TestCase):
         self.assertTrue(self.box.run("true").success)
 
     def test_ctrl_c_ends_the_command(self):
-        nap, main = Nap(), threading.get_ident()
-        threading.Thread(target=lambda: eventually(nap.running)
-                         and signal.pthread_kill(main, signal.SIGINT)).start()
-        self.assertRaises(KeyboardInterrupt, self.box.run, nap.line, timeout=30)
+        nap, main, noticed = Nap(), threading.get_ident(), []
+
+        def interrupt_once(number, frame):
+            if not noticed:
+                noticed.append(number)
+                raise KeyboardInterrupt
+
+        # Python sleeps through a signal that comes just before it starts to wait.
+        def press_until_noticed():
+            eventually(nap.running)
+            eventually(lambda: noticed or signal.pthread_kill(main, signal.SIGINT))
+
+        self.addCleanup(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, interrupt_once))
+        presser = threading.Thread(target=press_until_noticed)
+        presser.start()
+        self.addCleanup(presser.join)
+        self.assertRaises(KeyboardInterrupt, self.box.run, nap.line)
         eventually(lambda: not nap.running())
         self.assertTrue(self.box.run("true").success)
 
