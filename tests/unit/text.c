@@ -105,6 +105,7 @@ static void test_encodings(void)
 
 int main(void)
 {
+    enter_scratch_directory();
     CHECK(is_among("b", "ab b") && !is_among("a", "ab ba") && !is_among("", "a  b"));
     test_utf8();
     test_printable_text_has_no_controls();
