@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "confine/programs.h"
+#include "mediate/hint.h"
 #include "plan/learn.h"
 
 #include <errno.h>
@@ -77,11 +78,8 @@ static void note_use(const struct sighting *seen)
 
 static void report(const struct sighting *seen, int kind, const char *advice, const char *path)
 {
-    AUTO_BUFFER struct buffer hint = {0};
-    buffer_add_string(&hint, advice);
-    if (path)
-        text_add_shell_word(&hint, path);
-    seen->mediator->denied(seen->mediator->owner, kind, seen->path, buffer_string(&hint));
+    AUTO_FREE char *hint = path ? hint_with_path(advice, path) : copy_string(advice);
+    seen->mediator->denied(seen->mediator->owner, kind, seen->path, hint);
 }
 
 static char *on_host(const struct mount *mount, const char *path)
@@ -110,10 +108,15 @@ static void explain_read_only(const struct sighting *seen)
     bool is_top = strcmp(seen->path, seen->mount->dest) == 0;
     AUTO_FREE char *grant =
         on_host(seen->mount, needs_parent && !is_top ? seen->parent : seen->path);
-    if (seen->mount->origin == ORIGIN_GUARD)
-        report(seen, DENIED_FILE, "stays read-only: the host would run what is written here", NULL);
-    else
-        report(seen, DENIED_FILE, "--rw ", grant);
+    enum origin origin = seen->mount->origin;
+    bool is_relied_on =
+        origin == ORIGIN_TOOLCHAIN ||
+        (origin != ORIGIN_WORKDIR && host_relies_on(grant, seen->mediator->plan->home));
+    AUTO_FREE char *hint =
+        origin == ORIGIN_GUARD
+            ? copy_string("stays read-only: the host would run what is written here")
+            : hint_to_write(grant, is_relied_on);
+    report(seen, DENIED_FILE, hint, NULL);
 }
 
 static bool is_within_any(const char *path, const struct strlist *directories)

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/path.h"
-#include "base/text.h"
+#include "mediate/hint.h"
 #include "mediate/mediate.h"
 #include "net/listeners.h"
 #include "plan/learn.h"
@@ -30,11 +30,15 @@ static char *find_grant(int kind, const char *path)
         kind == SUSPECTED_ENTRY || (writes && !exists) ? path_parent(path) : copy_string(path);
     if (access(grant, writes ? W_OK : R_OK) < 0)
         return NULL;
-    struct buffer hint = {0};
-    bool is_device = exists && (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode));
-    buffer_add_string(&hint, is_device ? "--device " : writes ? "--rw " : "--ro ");
-    text_add_shell_word(&hint, grant);
-    return buffer_take(&hint);
+    if (exists && S_ISBLK(status.st_mode))
+        return hint_with_path("a disk opens every file on it; to allow it anyway: --device ",
+                              grant);
+    if (exists && S_ISCHR(status.st_mode))
+        return hint_with_path("--device ", grant);
+    if (!writes)
+        return hint_with_path("--ro ", grant);
+    AUTO_FREE char *home = path_home() ? realpath(path_home(), NULL) : NULL;
+    return hint_to_write(grant, host_relies_on(grant, home));
 }
 
 void observation_take(struct job *job, int kind, const char *what, const char *hint)

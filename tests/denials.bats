@@ -109,3 +109,22 @@ hints_help() {
     sbx --explain cat "$HOME/.ssh/key" "$HOME/.ssh/absent"
     expect '.denials | length == 1 and (.[0].hint | startswith("not shared, and may hold secrets"))'
 }
+
+@test "a hint to write where the host takes programs or settings from says what that undoes" {
+    local warning='the host runs or obeys what is here, so writing to it would undo the sandbox'
+    # Nothing is written, even if the file should open.
+    local open='true 2>/dev/null >>"$0"'
+    mkdir "$HOME/notes"
+    touch "$HOME/.profile" "$HOME/notes/today"
+    for BACKEND in $(backends); do
+        confined --explain sh -c "$open" /etc/shells
+        denied file /etc/shells "$warning; to allow it anyway: --rw /etc/shells"
+        confined --explain --ro "$HOME/.profile" sh -c "$open" "$HOME/.profile"
+        denied file "$HOME/.profile" "$warning; to allow it anyway: --rw $HOME/.profile"
+        confined --explain sh -c "$open" "$HOME/notes/today"
+        denied file "$HOME/notes/today" "--rw $HOME/notes/today"
+    done
+    need_landlock
+    sbx --backend landlock --explain sh -c "$open" "$HOME/.bashrc"
+    denied file "$HOME/.bashrc" "$warning; to allow it anyway: --rw $HOME"
+}
