@@ -22,6 +22,8 @@
 
 #define PREFIX "sbxrun-run-"
 #define CPU_PERIOD_US 100000
+/* More than any one charge for which the kernel would kill. */
+#define NEAR_LIMIT ((uint64_t)1 << 20)
 
 static const struct {
     const char *name, *v1_file;
@@ -132,35 +134,54 @@ static int create_somewhere(struct cgroup *cgroup, const char *given, const bool
     return own ? create_v2(cgroup, own, wanted) : -1;
 }
 
+/* The files for swap are missing where the kernel does not account for it. */
+static int limit_memory_v2(struct cgroup *cgroup, int fd)
+{
+    if (write_number(fd, "memory.max", cgroup->memory_limit) < 0 ||
+        (write_number(fd, "memory.swap.max", 0) < 0 && errno != ENOENT))
+        return -1;
+    return cgroup->memory_events = openat(fd, "memory.events", O_RDONLY | O_CLOEXEC);
+}
+
+static int limit_memory_v1(struct cgroup *cgroup, int fd)
+{
+    if (write_number(fd, "memory.limit_in_bytes", cgroup->memory_limit) < 0)
+        return -1;
+    bool counts_swap = write_number(fd, "memory.memsw.limit_in_bytes", cgroup->memory_limit) == 0;
+    if (!counts_swap && (errno != ENOENT || write_number(fd, "memory.swappiness", 0) < 0))
+        return -1;
+    const char *peak =
+        counts_swap ? "memory.memsw.max_usage_in_bytes" : "memory.max_usage_in_bytes";
+    /* The setting is inherited, and would make the sandbox hang at its limit. */
+    if (write_number(fd, "memory.oom_control", 0) < 0 ||
+        (cgroup->memory_peak = openat(fd, peak, O_RDONLY | O_CLOEXEC)) < 0)
+        return -1;
+    return cgroup->memory_events = openat(fd, "memory.oom_control", O_RDONLY | O_CLOEXEC);
+}
+
 static int limit_memory(struct cgroup *cgroup, uint64_t bytes)
 {
     int fd = directory_of(cgroup, CONTROL_MEMORY);
-    bool is_v2 = cgroup->version == 2;
-    if (write_number(fd, is_v2 ? "memory.max" : "memory.limit_in_bytes", bytes) < 0)
-        return -1;
-    /* The files for swap are missing where the kernel does not account for it. */
-    int swap = is_v2 ? write_number(fd, "memory.swap.max", 0)
-                     : write_number(fd, "memory.memsw.limit_in_bytes", bytes);
-    if (swap < 0 && (errno != ENOENT || (!is_v2 && write_number(fd, "memory.swappiness", 0) < 0)))
-        return -1;
-    /* Under v1 this is inherited, and would make the sandbox hang at its limit. */
-    if (!is_v2 && write_number(fd, "memory.oom_control", 0) < 0)
-        return -1;
-    cgroup->memory_events =
-        openat(fd, is_v2 ? "memory.events" : "memory.oom_control", O_RDONLY | O_CLOEXEC);
-    return cgroup->memory_events;
+    cgroup->memory_limit = bytes;
+    return cgroup->version == 2 ? limit_memory_v2(cgroup, fd) : limit_memory_v1(cgroup, fd);
+}
+
+static int limit_cpu(const struct cgroup *cgroup, uint64_t millicpus)
+{
+    int fd = directory_of(cgroup, CONTROL_CPU);
+    uint64_t quota = millicpus < 10 ? 1000 : millicpus * (CPU_PERIOD_US / 1000);
+    if (cgroup->version == 2)
+        return write_number(fd, "cpu.max", quota);
+    /* v1 refuses more than a cgroup above allows, whose quota then holds here too. */
+    return write_number(fd, "cpu.cfs_quota_us", quota) < 0 && errno != EINVAL ? -1 : 0;
 }
 
 static int set_limits(struct cgroup *cgroup, const struct policy *policy, unsigned helpers)
 {
     if (cgroup->controls[CONTROL_MEMORY] && limit_memory(cgroup, policy->memory) < 0)
         return -1;
-    if (cgroup->controls[CONTROL_CPU]) {
-        uint64_t quota = policy->millicpus < 10 ? 1000 : policy->millicpus * (CPU_PERIOD_US / 1000);
-        if (write_number(directory_of(cgroup, CONTROL_CPU),
-                         cgroup->version == 2 ? "cpu.max" : "cpu.cfs_quota_us", quota) < 0)
-            return -1;
-    }
+    if (cgroup->controls[CONTROL_CPU] && limit_cpu(cgroup, policy->millicpus) < 0)
+        return -1;
     if (!cgroup->controls[CONTROL_PIDS])
         return 0;
     int fd = directory_of(cgroup, CONTROL_PIDS);
@@ -171,7 +192,7 @@ static int set_limits(struct cgroup *cgroup, const struct policy *policy, unsign
 
 static void reset(struct cgroup *cgroup)
 {
-    *cgroup = (struct cgroup){.memory_events = -1, .pids_events = -1};
+    *cgroup = (struct cgroup){.memory_events = -1, .memory_peak = -1, .pids_events = -1};
     for (int i = 0; i < CONTROLLERS; i++)
         cgroup->directories[i].fd = -1;
 }
@@ -204,8 +225,20 @@ int cgroup_birthplace(const struct cgroup *cgroup)
     return cgroup->version == 2 ? cgroup->directories[0].fd : -1;
 }
 
+/* A caller that the kernel never kills for memory passes that on, and the command would then hang
+ * at its limit. The limit holds either way, so a failure here is let go. */
+static void give_up_oom_exemption(void)
+{
+    AUTO_BUFFER struct buffer score = {0};
+    if (read_file(AT_FDCWD, "/proc/self/oom_score_adj", 16, &score) == 0 &&
+        starts_with(buffer_string(&score), "-1000"))
+        (void)write_file(AT_FDCWD, "/proc/self/oom_score_adj", "0");
+}
+
 int cgroup_join(const struct cgroup *cgroup, struct error *error)
 {
+    if (cgroup->controls[CONTROL_MEMORY])
+        give_up_oom_exemption();
     /* Moving one thread, the caller's, spares the kernel a lock over all processes. */
     for (int i = 0; i < CONTROLLERS && cgroup->version == 1; i++)
         if (cgroup->controls[i] && write_file(directory_of(cgroup, i), "tasks", "0") < 0)
@@ -228,6 +261,7 @@ void cgroup_destroy(struct cgroup *cgroup)
     }
     cgroup_close_directories(cgroup);
     close_fd(&cgroup->memory_events);
+    close_fd(&cgroup->memory_peak);
     close_fd(&cgroup->pids_events);
     if (cgroup->version == 2)
         cgroup_count_user(-1);
@@ -247,6 +281,14 @@ int cgroup_open_memory_alarm(const struct cgroup *cgroup, short *events)
     return write_file(directory, "cgroup.event_control", request) < 0 ? -1 : take_fd(&alarm);
 }
 
+int cgroup_clear_memory_alarm(const struct cgroup *cgroup, int alarm)
+{
+    char text[1024];
+    ssize_t length = cgroup->version == 2 ? pread(alarm, text, sizeof text, 0)
+                                          : read(alarm, text, sizeof(uint64_t));
+    return length < 0 ? -1 : 0;
+}
+
 static uint64_t read_counter(int fd, const char *label)
 {
     char text[1024] = "";
@@ -262,9 +304,18 @@ static uint64_t read_named(const struct cgroup *cgroup, enum controller controll
     return read_counter(fd, label);
 }
 
+bool cgroup_ran_out_of_memory(const struct cgroup *cgroup)
+{
+    if (cgroup->version == 2)
+        return read_counter(cgroup->memory_events, "\noom ") > 0;
+    return cgroup->memory_peak >= 0 &&
+           read_counter(cgroup->memory_peak, "") + NEAR_LIMIT >= cgroup->memory_limit;
+}
+
 uint64_t cgroup_oom_kills(const struct cgroup *cgroup)
 {
-    return read_counter(cgroup->memory_events, "\noom_kill ");
+    uint64_t kills = read_counter(cgroup->memory_events, "\noom_kill ");
+    return kills && cgroup_ran_out_of_memory(cgroup) ? kills : 0;
 }
 
 uint64_t cgroup_refused_forks(const struct cgroup *cgroup)

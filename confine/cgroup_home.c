@@ -91,7 +91,10 @@ void cgroup_count_user(int change)
     if (users || !vacated)
         return;
     AUTO_CLOSE int fd = open(vacated, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (write_file(fd, "cgroup.subtree_control", "-memory -cpu -pids") == 0 &&
-        write_file(fd, "cgroup.procs", "0") == 0 && unlinkat(fd, OWN_LEAF, AT_REMOVEDIR) == 0)
+    /* One at a time: the kernel refuses a whole request for one name that it was booted without. */
+    static const char *const requests[] = {"-memory", "-cpu", "-pids"};
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
+        (void)write_file(fd, "cgroup.subtree_control", requests[i]);
+    if (write_file(fd, "cgroup.procs", "0") == 0 && unlinkat(fd, OWN_LEAF, AT_REMOVEDIR) == 0)
         free(TAKE(vacated));
 }

@@ -72,6 +72,7 @@ static int leave_supervisor(struct init *init)
                        interior->doorway,
                        interior->scratch.lock,
                        interior->cgroup.memory_events,
+                       interior->cgroup.memory_peak,
                        interior->cgroup.pids_events};
     AUTO_FREE int *keep = reallocate(NULL, COUNT_OF(own) + tree_count, sizeof *keep);
     memcpy(keep, own, sizeof own);

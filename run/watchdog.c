@@ -159,12 +159,10 @@ static void on_memory_alarm(void *owner, short events)
 {
     (void)events;
     struct sandbox *sandbox = owner;
-    int fd = sandbox->watchdog.memory_alarm.fd;
-    char text[1024] = "";
-    bool is_v2 = sandbox->interior.cgroup.version == 2;
-    if ((is_v2 ? pread(fd, text, sizeof text - 1, 0) : read(fd, text, sizeof(uint64_t))) < 0)
+    const struct cgroup *cgroup = &sandbox->interior.cgroup;
+    if (cgroup_clear_memory_alarm(cgroup, sandbox->watchdog.memory_alarm.fd) < 0)
         watch_close(&sandbox->watchdog.memory_alarm);
-    else if (!is_v2 || labelled_number(text, "\noom_kill "))
+    else if (cgroup_ran_out_of_memory(cgroup))
         convict(sandbox, VERDICT_MEMORY);
 }
 
