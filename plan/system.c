@@ -149,7 +149,8 @@ int plan_system(struct plan *plan, struct error *error)
         for (size_t i = 0; i < plan->mount_count; i++)
             plan->mounts[i].as_caller = strcmp(root.path, "/") != 0;
     } else if (plan->policy.preset == PRESET_MINIMAL) {
-        if (plan_top_level(plan, "/", false, error) < 0)
+        /* The preset's own rule for / gives way to the caller's. */
+        if (plan_top_level(plan, "/", strlist_has(&plan->policy.rw, "/"), error) < 0)
             return -1;
         grant_entry(plan, "/sys", "/sys", false);
     } else {

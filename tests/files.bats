@@ -245,3 +245,15 @@ load helpers
         sh -c 'cat ~/.ssh/key ~/.config/gh/hosts.yml ~/.config/plain'
     expect '.stdout == "text\n"'
 }
+
+@test "--rw / opens what the minimal preset only shows, unless --ro / is there too" {
+    need_namespaces
+    [[ $OUTSIDE != /tmp/* ]] || skip "the scratch space is in /tmp, which stays private"
+    mkdir "$HOME/.ssh"
+    echo decoy-text >"$HOME/.ssh/key"
+    sbx --preset minimal --rw / --ro / touch "$OUTSIDE/new"
+    expect '.exit_code == 1'
+    sbx --preset minimal --rw / sh -c 'touch "$0" && ! cat ~/.ssh/key' "$OUTSIDE/new"
+    printed ""
+    [[ -O $OUTSIDE/new ]]
+}
