@@ -76,8 +76,7 @@ static void restore_and_die(int number)
 
 int terminal_make_raw(void)
 {
-    static const int fatal[] = {SIGSEGV, SIGBUS,  SIGABRT, SIGILL, SIGFPE,    SIGTRAP,
-                                SIGSYS,  SIGXCPU, SIGPROF, SIGPWR, SIGVTALRM, SIGALRM};
+    static const int fatal[] = {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
     struct sigaction action = {.sa_handler = restore_and_die, .sa_flags = SA_RESETHAND};
     for (size_t i = 0; i < COUNT_OF(fatal); i++)
         if (sigaction(fatal[i], &action, NULL) < 0)

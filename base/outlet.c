@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/time.h>
+#include <time.h>
 #include <unistd.h>
 
 static void interrupt(int number)
@@ -16,24 +16,29 @@ static void interrupt(int number)
     (void)number;
 }
 
-/* For a pipe or terminal that cannot be reopened: an alarm cuts a blocked write short. */
+/* For a pipe or terminal that cannot be reopened: a timer cuts a blocked write short. Its signal is
+ * one that means nothing else here, and an alarm that the caller has set is left alone. */
 static ssize_t write_briefly(int fd, const void *bytes, size_t length)
 {
-    const struct itimerval soon = {.it_value.tv_usec = 5000, .it_interval.tv_usec = 5000};
-    const struct itimerval never = {0};
+    const struct itimerspec soon = {.it_value.tv_nsec = 5000000, .it_interval.tv_nsec = 5000000};
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG};
     int ready = poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, 0);
     if (ready == 0)
         errno = EAGAIN;
-    sigset_t alarm;
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGALRM);
-    if (ready <= 0 || sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL) < 0 ||
-        sigprocmask(SIG_UNBLOCK, &alarm, NULL) < 0 || setitimer(ITIMER_REAL, &soon, NULL) < 0)
+    timer_t timer;
+    sigset_t urgent;
+    sigemptyset(&urgent);
+    sigaddset(&urgent, SIGURG);
+    if (ready <= 0 || sigaction(SIGURG, &(struct sigaction){.sa_handler = interrupt}, NULL) < 0 ||
+        sigprocmask(SIG_UNBLOCK, &urgent, NULL) < 0)
         return -1;
-    ssize_t written = write(fd, bytes, length);
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) < 0) {
+        errno = ENOMEM; /* not its EAGAIN, which would read as a full pipe */
+        return -1;
+    }
+    ssize_t written = timer_settime(timer, 0, &soon, NULL) < 0 ? -1 : write(fd, bytes, length);
     int saved = errno;
-    if (setitimer(ITIMER_REAL, &never, NULL) < 0)
-        return -1;
+    (void)timer_delete(timer);
     errno = saved;
     return written;
 }

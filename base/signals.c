@@ -1,5 +1,7 @@
 #include "base/signals.h"
 
+#include "base/memory.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,12 +18,22 @@ static void on_readable(void *owner, short events)
         signals->caught(signals->owner, &signal);
 }
 
-/* A shell ignores SIGINT for `sbxrun ... &`, yet `kill -INT` should still cancel it. */
+bool signal_cancels(int number)
+{
+    static const int cancelling[] = {CANCELLING_SIGNALS};
+    for (size_t i = 0; i < COUNT_OF(cancelling); i++)
+        if (cancelling[i] == number)
+            return true;
+    return false;
+}
+
+/* A shell ignores SIGINT and SIGQUIT for `sbxrun ... &`, yet `kill -INT` should still cancel it. */
 static bool is_heeded(int number)
 {
+    if (!signal_cancels(number) || number == SIGINT || number == SIGQUIT || number == SIGTERM)
+        return true;
     struct sigaction inherited;
-    return number != SIGHUP || sigaction(SIGHUP, NULL, &inherited) < 0 ||
-           inherited.sa_handler != SIG_IGN;
+    return sigaction(number, NULL, &inherited) < 0 || inherited.sa_handler != SIG_IGN;
 }
 
 int signals_start(struct signals *signals, struct loop *loop, const int *numbers,

@@ -6,6 +6,10 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+/* Those that tell a process to end: from a person, a supervisor, a timer or a resource limit. */
+#define CANCELLING_SIGNALS                                                                         \
+    SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU, SIGPWR, SIGIO, SIGSTKFLT
+
 struct signals {
     struct watch watch;
     sigset_t set;
@@ -13,8 +17,8 @@ struct signals {
     void *owner;
 };
 
-/* Blocks the signals in the 0-terminated `numbers` and delivers them to `caught`; not SIGHUP if the
- * process was started with it ignored, as nohup does. Returns -1 with errno. */
+/* Blocks the signals in the 0-terminated `numbers` and delivers them to `caught`; but not a
+ * cancelling one that was ignored from the start, as under nohup. Returns -1 with errno. */
 int signals_start(struct signals *signals, struct loop *loop, const int *numbers,
                   void (*caught)(void *owner, const struct signalfd_siginfo *signal), void *owner);
 /* For a process that has only output left to write, which a stalled reader could drag out for ever:
@@ -23,6 +27,8 @@ int signals_start(struct signals *signals, struct loop *loop, const int *numbers
 void signals_exit_soon(int received, const int *numbers, void (*last_step)(void));
 /* Leaves them blocked, and so undoes signals_exit_soon(). */
 void signals_stop(struct signals *signals);
+
+bool signal_cancels(int number);
 
 /* "SIGSEGV", "SIGRTMIN+2": signal_name(number).text */
 struct signal_name {

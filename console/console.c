@@ -116,10 +116,9 @@ static void on_signal(void *owner, const struct signalfd_siginfo *signal)
 {
     struct console *console = owner;
     int number = (int)signal->ssi_signo;
-    bool cancels = number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
     if (!console->job)
         return;
-    if (cancels)
+    if (signal_cancels(number))
         job_cancel(console->job, number);
     else if (number == SIGWINCH)
         follow_size(console);
@@ -129,14 +128,24 @@ static void on_signal(void *owner, const struct signalfd_siginfo *signal)
         job_signal(console->job, number, SIGNAL_COMMAND);
 }
 
+/* All that would kill or stop sbxrun, but for those of a crash. */
+static int watch_signals(struct console *console, struct loop *loop)
+{
+    int numbers[NSIG] = {CANCELLING_SIGNALS, SIGWINCH, SIGTSTP, SIGTTIN, SIGUSR1, SIGUSR2};
+    size_t count = 0;
+    while (numbers[count])
+        count++;
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        numbers[count++] = number;
+    return signals_start(&console->signals, loop, numbers, on_signal, console);
+}
+
 static int attach(struct console *console, struct loop *loop, struct job_spec *spec)
 {
     static const struct job_observer capturing = {.done = on_done};
     static const struct job_observer streaming = {.raw_output = on_raw_output, .done = on_done};
     static const struct job_observer announcing = {
         .output = on_output, .denial = on_denial, .done = on_done};
-    static const int numbers[] = {SIGINT,  SIGTERM,  SIGHUP,  SIGQUIT, SIGUSR1,
-                                  SIGUSR2, SIGWINCH, SIGTSTP, SIGTTIN, 0};
     const struct invocation *invocation = console->invocation;
     spec->owner = console;
     spec->observer = console->is_interactive || invocation->stream ? &streaming
@@ -148,7 +157,7 @@ static int attach(struct console *console, struct loop *loop, struct job_spec *s
     spec->rows = invocation->tty_rows;
     if (spec->tty && !spec->columns)
         terminal_size(&spec->columns, &spec->rows);
-    if (signals_start(&console->signals, loop, numbers, on_signal, console) < 0)
+    if (watch_signals(console, loop) < 0)
         return -1;
     if (spec->observer != &capturing) {
         outlet_open(&console->outlets[STREAM_STDOUT], loop, STDOUT_FILENO, regulate, console);
@@ -179,7 +188,7 @@ static void note_lost_output(struct console *console)
 /* Files get the result at once, however long the reader of the output then takes. */
 static int conclude(struct console *console, struct loop *loop)
 {
-    static const int cancelling[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0};
+    static const int cancelling[] = {CANCELLING_SIGNALS, 0};
     note_lost_output(console);
     signals_exit_soon(0, cancelling, terminal_restore);
     int filed = report_to_files(console->invocation, &console->result);

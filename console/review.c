@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/runtime.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "console/layer_answer.h"
 #include "console/report.h"
@@ -159,7 +160,7 @@ int review_run(const struct invocation *invocation, struct loop *loop, const str
 
     sigset_t stops; /* the console has left these blocked */
     sigemptyset(&stops);
-    for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0}; *number; number++)
+    for (const int *number = (const int[]){CANCELLING_SIGNALS, 0}; *number; number++)
         sigaddset(&stops, *number);
     review.signals = signalfd(-1, &stops, SFD_CLOEXEC);
     offer(&review, path);

@@ -273,7 +273,7 @@ static void watch_for_removal(struct holder *holder)
 
 static int open_doors(struct holder *holder, struct error *error)
 {
-    static const int fatal[] = {SIGTERM, SIGINT, SIGHUP, 0};
+    static const int fatal[] = {CANCELLING_SIGNALS, 0};
     struct live *live = &holder->live;
     const struct venue *venue = sandbox_venue(live->sandbox);
     AUTO_BUFFER struct buffer brief = {0};

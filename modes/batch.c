@@ -176,16 +176,15 @@ static void stop(struct batch *batch, int signal)
 {
     batch->stopped_by = signal;
     struct task *task;
-    TAILQ_FOREACH(task, &batch->tasks, link)
-    if (task->job)
-        job_cancel(task->job, signal == SIGPIPE ? SIGTERM : signal);
+    TAILQ_FOREACH (task, &batch->tasks, link)
+        if (task->job)
+            job_cancel(task->job, signal == SIGPIPE ? SIGTERM : signal);
 }
 
 static void hold_all(struct batch *batch, bool hold)
 {
     struct task *task;
-    TAILQ_FOREACH(task, &batch->tasks, link)
-    {
+    TAILQ_FOREACH (task, &batch->tasks, link) {
         if (!task->job)
             continue;
         job_signal(task->job, hold ? SIGSTOP : SIGCONT, SIGNAL_TREE);
@@ -250,7 +249,7 @@ static int choose_jobs(struct batch *batch, struct error *error)
 
 static int open_batch(struct batch *batch, struct error *error)
 {
-    static const int stopping[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, 0};
+    static const int stopping[] = {CANCELLING_SIGNALS, SIGTSTP, 0};
     const struct invocation *invocation = batch->invocation;
     if (choose_jobs(batch, error) < 0 || !(batch->plan = plan_create(&invocation->policy, error)) ||
         batch_input_open(&batch->input, batch->loop, invocation->operand, error) < 0 ||

@@ -75,6 +75,19 @@ cancel_with() {
     each_backend cancel_with HUP
 }
 
+@test "a signal from a timer or a resource limit cancels the run too" {
+    BACKEND=auto
+    for signal in ALRM XCPU VTALRM PROF PWR IO; do cancel_with "$signal"; done
+}
+
+@test "a signal that the caller ignores stays ignored" {
+    background env --ignore-signal=HUP,ALRM "$SBXRUN" sleep "$NAP" >"$SCRATCH/result"
+    eventually napping
+    for signal in HUP ALRM TERM; do kill "-$signal" "$PID"; done
+    collect "$SCRATCH/result"
+    expect '.signal == "SIGTERM"'
+}
+
 @test "cancelling kills a command that ignores the signal" {
     background "$SBXRUN" sh -c 'trap "" TERM; sleep "$0"' "$NAP" >"$SCRATCH/result"
     eventually napping
@@ -84,12 +97,15 @@ cancel_with() {
     refute napping
 }
 
-@test "USR1 is passed on, and the run goes on" {
-    background "$SBXRUN" sh -c 'trap "echo got; exit" USR1; sleep "$0" & wait' "$NAP" >"$SCRATCH/result"
-    eventually napping
-    kill -USR1 "$PID"
-    collect "$SCRATCH/result"
-    expect '.status == "exited" and .stdout == "got\n"'
+@test "USR1 and real-time signals are passed on, and the run goes on" {
+    for signal in USR1 RTMIN+1; do
+        background "$SBXRUN" sh -c 'trap "echo got; exit" "$1"; sleep "$0" & wait' "$NAP" "$signal" \
+            >"$SCRATCH/result"
+        eventually napping
+        kill "-$signal" "$PID"
+        collect "$SCRATCH/result"
+        expect '.status == "exited" and .stdout == "got\n"'
+    done
 }
 
 @test "the command starts with no signal blocked or ignored, whatever the caller's state" {

@@ -204,7 +204,7 @@ SH
 
 @test "the terminal is restored when sbxrun is told to end" {
     open_terminal
-    for signal in TERM HUP QUIT; do
+    for signal in TERM HUP QUIT ALRM; do
         start_bash
         kill "-$signal" "$(pgrep -P "$(terminal display -p '#{pane_pid}')")"
         ended_with $((128 + $(kill -l "$signal")))
