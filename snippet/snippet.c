@@ -137,7 +137,7 @@ static int prepare(struct snippet *snippet, struct job_spec *spec, const char *n
     const struct language *builtin = find_builtin(name);
     const struct json *definition = find_custom(custom, name);
     if (!definition && builtin)
-        definition = json_get(custom, builtin->name);
+        definition = find_custom(custom, builtin->name);
     if (definition)
         use_custom(snippet, spec, definition);
     else if (builtin)

@@ -138,6 +138,8 @@ compile_error() {
     expect '.stdout == "HELLO!\n"'
     sbx --policy policy.json --lang rb --code 1
     expect '.status == "not_found" and (.error | startswith("ruby is not installed"))'
+    sbx --policy <(sed s/'"ruby"'/'"Ruby"'/ policy.json) --lang rb --code 1
+    expect '.status == "not_found"'
     sbx --policy policy.json --check
     expect '.supported_languages | index("shout") and index("python") and (index("ruby") | not)'
 }
