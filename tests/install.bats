@@ -35,10 +35,24 @@ only() {
     (($# == 1)) && [[ -e $1 ]] && echo "$1"
 }
 
+# Follows the README's first block in the clone, with one quick test standing for all of them.
+# Nothing is fetched, and sudo gives no rights.
+follow_the_readme() {
+    local stand_ins=$SCRATCH/bin script
+    script=$(sed -n 's/^\$ //p' "$REPO/README.md")
+    mkdir -p "$stand_ins" "$OUTSIDE/clone/tests/mcp/node_modules"
+    touch "$OUTSIDE/clone/tests/mcp/node_modules/.package-lock.json"
+    ln -s /usr/bin/env "$stand_ins/sudo"
+    ln -s /usr/bin/false "$stand_ins/apt-get"
+    run -0 env -i -C "$OUTSIDE/clone" HOME="$HOME" PATH="$stand_ins:$PATH" CFLAGS="$CFLAGS" \
+        CPPFLAGS="$CPPFLAGS" TESTS='--as caller --filter version policy' PREFIX="$1" bash -ec "$script"
+    [[ $output == *'"stdout":"hello\n"'*'1 passed, 0 failed'* && -x $1/bin/sbxrun ]]
+}
+
 @test "make install from a clone puts everything under PREFIX, and uninstall takes only that" {
     local prefix="$OUTSIDE/a prefix" file
     clone
-    make_in_clone
+    follow_the_readme "$prefix"
     [[ -z $(git -C "$OUTSIDE/clone" status --porcelain) ]]
 
     make_in_clone install PREFIX=/opt/x DESTDIR="$OUTSIDE/stage"
@@ -46,7 +60,6 @@ only() {
     make_in_clone uninstall PREFIX=/opt/x DESTDIR="$OUTSIDE/stage"
     [[ -z $(find "$OUTSIDE/stage" ! -type d) ]]
 
-    make_in_clone install PREFIX="$prefix"
     mv "$OUTSIDE/clone" "$OUTSIDE/moved"
     runs_a_sandbox "$prefix/bin/sbxrun"
     for file in man/man1/sbxrun.1 man/man5/sbxrun-policy.5 sbxrun/apparmor/sbxrun \
