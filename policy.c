@@ -53,6 +53,15 @@ void policy_free(struct policy *policy)
     *policy = (struct policy){0};
 }
 
+void policy_add_secret_values(const struct policy *policy, struct strlist *values)
+{
+    STRLIST_EACH (name, &policy->secret) {
+        const char *value = getenv(name);
+        if (value && *value)
+            strlist_add_once(values, value);
+    }
+}
+
 int policy_check(const struct policy *policy, struct error *error)
 {
     if (policy->dry_run && policy->cow)

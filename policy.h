@@ -56,6 +56,8 @@ struct policy {
 void policy_init(struct policy *policy, enum preset preset);
 void policy_copy(struct policy *copy, const struct policy *policy);
 void policy_free(struct policy *policy);
+/* Adds the values that the variables in `secret` have in this process. */
+void policy_add_secret_values(const struct policy *policy, struct strlist *values);
 /* Refuses keys that contradict each other. */
 int policy_check(const struct policy *policy, struct error *error);
 

@@ -13,13 +13,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static int run_or_snippet(const struct invocation *invocation)
-{
-    return invocation->lang ? mode_snippet(invocation) : mode_run(invocation);
-}
-
 static int (*const modes[])(const struct invocation *) = {
-    [MODE_RUN] = run_or_snippet,
+    [MODE_RUN] = mode_run,
     [MODE_HELP] = mode_help,
     [MODE_VERSION] = mode_version,
     [MODE_PRINT_POLICY] = mode_print_policy,
@@ -33,7 +28,7 @@ static int (*const modes[])(const struct invocation *) = {
     [MODE_STOP] = mode_transition,
     [MODE_MCP] = mode_mcp,
     [MODE_BATCH] = mode_batch,
-    [MODE_CALL] = mode_call,
+    [MODE_CALL] = mode_run,
     [MODE_CHANGES] = mode_changes,
     [MODE_DIFF] = mode_diff,
     [MODE_APPLY] = mode_apply,

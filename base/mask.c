@@ -5,6 +5,9 @@
 #include <stdint.h>
 #include <string.h>
 
+/* A shorter beginning of a secret tells little, and may be there by chance, as "https://" is. */
+#define TELLING_LENGTH 12
+
 /* The length of the longest secret at `text`, or SIZE_MAX if more text could make a longer one. */
 static size_t secret_length(const struct strlist *secrets, const char *text, size_t length,
                             bool is_last)
@@ -50,5 +53,40 @@ char *masked_string(const struct strlist *secrets, const char *text)
     struct buffer masked = {0};
     buffer_add_string(&pending, text);
     mask_secrets(secrets, &pending, true, &masked);
+    return buffer_take(&masked);
+}
+
+/* The length of the longest secret at `text`, or of a telling part of one; else 0. */
+static size_t exposed_length(const struct strlist *secrets, const char *text)
+{
+    size_t longest = 0;
+    STRLIST_EACH (secret, secrets) {
+        size_t shared = 0;
+        while (secret[shared] && secret[shared] == text[shared])
+            shared++;
+        if (shared > longest && (!secret[shared] || shared >= TELLING_LENGTH))
+            longest = shared;
+    }
+    return longest;
+}
+
+char *masked_message(const struct strlist *secrets, const char *message)
+{
+    AUTO_STRLIST struct strlist spellings = {0};
+    STRLIST_EACH (secret, secrets) {
+        struct buffer escaped = {0};
+        text_add_printable(&escaped, secret, strlen(secret), "");
+        strlist_add_owned(&spellings, buffer_take(&escaped));
+        strlist_add_once(&spellings, secret);
+    }
+    struct buffer masked = {0};
+    while (*message) {
+        size_t length = exposed_length(&spellings, message);
+        if (length)
+            buffer_add_string(&masked, SECRET_MASK);
+        else
+            buffer_add_char(&masked, *message);
+        message += length ? length : 1;
+    }
     return buffer_take(&masked);
 }

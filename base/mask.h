@@ -12,3 +12,5 @@ void mask_secrets(const struct strlist *secrets, struct buffer *pending, bool is
                   struct buffer *out);
 /* Returns an allocated copy. */
 char *masked_string(const struct strlist *secrets, const char *text);
+/* The same for one of sbxrun's own messages, which may have escaped a value or cut it short. */
+char *masked_message(const struct strlist *secrets, const char *message);

@@ -30,5 +30,5 @@ bool message_body(const struct message *message, void *body, size_t size);
 void message_close_fds(struct message *message);
 
 /* From now on sends carry `pass` in their unused last argument, which lets them through a seccomp
- * filter that knows the number. See confine/filter.h. */
+ * filter that knows the number. See filter/filter.h. */
 void message_use_pass(uint64_t pass);

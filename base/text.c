@@ -86,6 +86,13 @@ void text_add_printable(struct buffer *out, const char *bytes, size_t length, co
     }
 }
 
+void text_add_line(struct buffer *out, const char *label, const char *text)
+{
+    buffer_printf(out, "%s: ", label);
+    text_add_printable(out, text, strlen(text), "");
+    buffer_add_char(out, '\n');
+}
+
 void text_add_shell_word(struct buffer *out, const char *word)
 {
     static const char plain[] =

@@ -20,6 +20,8 @@ bool utf8_is_valid(const char *bytes, size_t length);
 
 /* Adds text with control and invalid bytes as \xNN. `keep` names those to leave, such as "\n\t". */
 void text_add_printable(struct buffer *out, const char *bytes, size_t length, const char *keep);
+/* Adds the line "label: text", with the text made printable. */
+void text_add_line(struct buffer *out, const char *label, const char *text);
 /* Adds one shell word, on one line, quoted only where it has to be. */
 void text_add_shell_word(struct buffer *out, const char *word);
 void text_add_base64(struct buffer *out, const char *bytes, size_t length);

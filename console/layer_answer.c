@@ -6,8 +6,6 @@
 #include "workspace/changes.h"
 #include "workspace/owner.h"
 
-#include <string.h>
-
 int open_named_layer(const struct invocation *invocation, enum layer_access access,
                      struct layer *layer, struct strlist *paths, struct error *error)
 {
@@ -27,20 +25,13 @@ void layer_answer_fail(struct layer_answer *answer)
     answer->exit_code = EXIT_OWN_FAILURE;
 }
 
-static void add_remark(struct buffer *out, const char *kind, const char *text)
-{
-    buffer_printf(out, "%s: ", kind);
-    text_add_printable(out, text, strlen(text), "");
-    buffer_add_char(out, '\n');
-}
-
 void layer_answer_add_text(struct buffer *out, const struct layer_answer *answer)
 {
     buffer_add(out, answer->text.data, answer->text.length);
     STRLIST_EACH (warning, &answer->warnings)
-        add_remark(out, "warning", warning);
+        text_add_line(out, "warning", warning);
     if (answer->exit_code)
-        add_remark(out, "error", answer->error.text);
+        text_add_line(out, "error", answer->error.text);
 }
 
 int layer_answer_report(const struct invocation *invocation, const struct layer *layer,

@@ -51,8 +51,7 @@ static int write_policy(const struct invocation *invocation, const char *directo
     if (status < 0)
         return -1;
     json_indent(&text, compact.data, compact.length);
-    if (text.data[text.length - 1] != '\n')
-        buffer_add_char(&text, '\n');
+    buffer_add_char(&text, '\n');
     if (report_replace_file(directory, path_name(invocation->learn), &text) < 0)
         return fail_errno(error, "cannot write it");
     return 0;

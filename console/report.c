@@ -1,12 +1,14 @@
 #include "console/report.h"
 
 #include "base/io.h"
+#include "base/mask.h"
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "console/console.h"
 #include "json.h"
 #include "plan/plan.h"
+#include "run/tool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -143,14 +145,14 @@ int report_to_files(const struct invocation *invocation, const struct result *re
     return file_line(invocation, &json, result->exit_code, result->status == STATUS_INVALID_POLICY);
 }
 
-int report_json(struct buffer *json)
+/* Ends the line of compact JSON and prints it, indented on a terminal. */
+static int print_json(struct buffer *json)
 {
     AUTO_BUFFER struct buffer indented = {0};
     struct buffer *text = isatty(STDOUT_FILENO) ? &indented : json;
     if (text == &indented)
         json_indent(&indented, json->data, json->length);
-    if (!ends_with(buffer_string(text), "\n"))
-        buffer_add_char(text, '\n');
+    buffer_add_char(text, '\n');
     return write_all(STDOUT_FILENO, text->data, text->length);
 }
 
@@ -190,23 +192,25 @@ int report_to_console(const struct invocation *invocation, const struct result *
         status = write_all(STDOUT_FILENO, text.data, text.length);
     } else {
         put_result(&text, NULL, result, invocation->base64);
-        status = report_json(&text);
+        status = print_json(&text);
     }
     /* A reader that has left wanted no more. */
     return status < 0 && errno != EPIPE ? undelivered() : result->exit_code;
 }
 
-int report_result(const struct invocation *invocation, const struct result *result)
-{
-    int filed = report_to_files(invocation, result), shown = report_to_console(invocation, result);
-    return filed == result->exit_code ? shown : filed;
-}
-
 int report_failure(const struct invocation *invocation, enum run_status status, const char *reason)
 {
     struct result result = {0};
-    result_fail(&result, status, "%s", reason);
-    int exit_status = report_result(invocation, &result);
+    AUTO_STRLIST struct strlist secrets = {0};
+    policy_add_secret_values(&invocation->policy, &secrets);
+    AUTO_FREE char *masked = masked_message(&secrets, reason);
+    result_fail(&result, status, "%s", masked);
+    /* Even a call that never ran has a value. */
+    if (invocation->mode == MODE_CALL)
+        tool_amend(&result);
+    int filed = report_to_files(invocation, &result);
+    int shown = report_to_console(invocation, &result);
+    int exit_status = filed == result.exit_code ? shown : filed;
     result_free(&result);
     return exit_status;
 }
@@ -217,6 +221,6 @@ int report_document(const struct invocation *invocation, struct buffer *json,
     int filed = file_line(invocation, json, status, false);
     int shown = invocation->format == FORMAT_TEXT
                     ? write_all(STDOUT_FILENO, text->data, text->length)
-                    : report_json(json);
+                    : print_json(json);
     return shown < 0 && errno != EPIPE ? undelivered() : filed;
 }

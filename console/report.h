@@ -7,18 +7,15 @@
 /* Checks --result and --result-fd before anything runs. */
 int report_prepare(const struct invocation *invocation, struct error *error);
 
-/* These return the exit status. */
-int report_result(const struct invocation *invocation, const struct result *result);
-/* The two halves of that: to --result and --result-fd, and then to the standard streams. */
+/* The next four return the exit status. A result goes first to --result and --result-fd, and then
+ * to the standard streams. */
 int report_to_files(const struct invocation *invocation, const struct result *result);
 int report_to_console(const struct invocation *invocation, const struct result *result);
-/* For a failure before anything ran. */
+/* Both, for a failure before anything ran. Secrets in `reason` are masked. */
 int report_failure(const struct invocation *invocation, enum run_status status, const char *reason);
 /* For a mode whose answer is not a run's result: `text` is for --format text. */
 int report_document(const struct invocation *invocation, struct buffer *json,
                     const struct buffer *text, int status);
-/* Ends the line of compact JSON and prints it, indented on a terminal. Returns -1 with errno. */
-int report_json(struct buffer *json);
 
 /* For a file that sbxrun writes after a run. Beforehand: its directory's real path, or NULL. */
 char *report_find_directory(const struct invocation *invocation, const char *path,

@@ -12,7 +12,6 @@
 #include "snippet/snippet.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 #define MIB (1 << 20)
@@ -188,11 +187,8 @@ static void add_text(struct buffer *out, const struct report *report)
     STRLIST_EACH (language, &report->languages)
         buffer_printf(out, " %s", language);
     buffer_add_char(out, '\n');
-    STRLIST_EACH (warning, &report->trial.warnings) {
-        buffer_add_string(out, "warning: ");
-        text_add_printable(out, warning, strlen(warning), "");
-        buffer_add_char(out, '\n');
-    }
+    STRLIST_EACH (warning, &report->trial.warnings)
+        text_add_line(out, "warning", warning);
 }
 
 int mode_check(const struct invocation *invocation)
@@ -205,16 +201,12 @@ int mode_check(const struct invocation *invocation)
     check_landlock(&report);
     check_cgroup(&report, &invocation->policy);
 
-    AUTO_BUFFER struct buffer out = {0};
-    if (invocation->format == FORMAT_TEXT)
-        add_text(&out, &report);
-    else
-        put_json(&out, &report, &invocation->policy);
-    int status = invocation->format == FORMAT_TEXT ? write_all(STDOUT_FILENO, out.data, out.length)
-                                                   : report_json(&out);
+    AUTO_BUFFER struct buffer json = {0}, text = {0};
+    put_json(&json, &report, &invocation->policy);
+    add_text(&text, &report);
     for (size_t i = 0; i < report.feature_count; i++)
         free(report.features[i].detail);
     strlist_free(&report.languages);
     result_free(&report.trial);
-    return status == 0 && is_healthy ? 0 : EXIT_OWN_FAILURE;
+    return report_document(invocation, &json, &text, is_healthy ? 0 : EXIT_OWN_FAILURE);
 }

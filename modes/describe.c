@@ -6,12 +6,13 @@
 #include "policy/document.h"
 #include "run/result.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
 static int print(const struct buffer *text)
 {
-    if (write_all(STDOUT_FILENO, text->data, text->length) == 0)
+    if (write_all(STDOUT_FILENO, text->data, text->length) == 0 || errno == EPIPE)
         return 0;
     perror("sbxrun: cannot write to standard output");
     return EXIT_OWN_FAILURE;

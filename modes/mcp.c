@@ -59,7 +59,7 @@ static const char *serve(struct server *server, struct site *site)
 
 static int run(const struct invocation *invocation, struct server *server, struct site *site)
 {
-    static const int fatal[] = {SIGTERM, SIGINT, SIGHUP, 0};
+    static const int fatal[] = {CANCELLING_SIGNALS, 0};
     struct error error;
     struct loop *loop = site->loop;
     int status = signals_start(&server->signals, loop, fatal, on_signal, server) < 0
@@ -89,7 +89,8 @@ int mode_mcp(const struct invocation *invocation)
     struct result failure = {0};
     struct loop *loop = loop_create();
     struct site *site = (invocation->in ? site_join : site_create)(loop, invocation, &failure);
-    int status = site ? run(invocation, &server, site) : report_result(invocation, &failure);
+    int status = site ? run(invocation, &server, site)
+                      : report_failure(invocation, failure.status, failure.error);
     signals_stop(&server.signals);
     result_free(&failure);
     loop_free(loop);

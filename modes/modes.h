@@ -1,8 +1,9 @@
-/* The modes, one file each. Every one returns the process's exit status. */
+/* The modes. Every one returns the process's exit status. */
 #pragma once
 
 #include "policy/invocation.h"
 
+/* A command, --lang and --call */
 int mode_run(const struct invocation *invocation);
 int mode_check(const struct invocation *invocation);
 int mode_help(const struct invocation *invocation);
@@ -10,8 +11,6 @@ int mode_version(const struct invocation *invocation);
 int mode_print_policy(const struct invocation *invocation);
 int mode_print_schema(const struct invocation *invocation);
 int mode_completions(const struct invocation *invocation);
-int mode_snippet(const struct invocation *invocation);
-int mode_call(const struct invocation *invocation);
 int mode_batch(const struct invocation *invocation);
 int mode_start(const struct invocation *invocation);
 int mode_in(const struct invocation *invocation);

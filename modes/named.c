@@ -55,24 +55,21 @@ static void add_state(struct buffer *text, const struct json *entry)
 {
     buffer_printf(text, "%s is %s\n", json_text(json_get(entry, "name")),
                   json_text(json_get(entry, "state")));
-    JSON_EACH (warning, json_get(entry, "warnings")) {
-        buffer_add_string(text, "warning: ");
-        text_add_printable(text, warning->string, warning->length, "");
-        buffer_add_char(text, '\n');
-    }
+    JSON_EACH (warning, json_get(entry, "warnings"))
+        text_add_line(text, "warning", warning->string);
 }
 
 static int print(const struct invocation *invocation, struct buffer *json)
 {
+    AUTO_BUFFER struct buffer text = {0};
     if (invocation->format != FORMAT_TEXT)
-        return report_json(json) < 0 ? EXIT_OWN_FAILURE : 0;
+        return report_document(invocation, json, &text, 0);
     struct error error;
     AUTO_JSON struct json *value = json_parse(json->data, json->length, &error);
     if (!value)
         return report_failure(invocation, STATUS_SETUP_FAILED, error.text);
-    AUTO_BUFFER struct buffer text = {0};
     (value->type == JSON_ARRAY ? add_table : add_state)(&text, value);
-    return write_all(STDOUT_FILENO, text.data, text.length) < 0 ? EXIT_OWN_FAILURE : 0;
+    return report_document(invocation, json, &text, 0);
 }
 
 static int await_status(int socket, struct buffer *status, bool *invalid, struct error *error)

@@ -6,6 +6,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 
 struct parser {
     struct invocation *invocation;
@@ -264,6 +265,22 @@ static int resolve_policy(const struct parser *parser, struct error *error)
     return 0;
 }
 
+/* The message about a mistake must mask the secrets too, so their names are gathered from whatever
+ * can still be read. Not from a pipe, which may be spent or may never end. */
+static void salvage_secret_names(const struct parser *parser)
+{
+    struct strlist *names = &parser->invocation->policy.secret;
+    strlist_add_all(names, &parser->flags.values.secret);
+    STRLIST_EACH (path, &parser->files) {
+        struct stat status;
+        struct error ignored;
+        AUTO_SETTINGS struct settings file = {0};
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+            settings_read_file(&file, path, &ignored) == 0)
+            strlist_add_all(names, &file.values.secret);
+    }
+}
+
 int invocation_parse(struct invocation *invocation, char **argv, struct error *error)
 {
     *invocation = (struct invocation){.result_fd = -1};
@@ -276,6 +293,8 @@ int invocation_parse(struct invocation *invocation, char **argv, struct error *e
     } else if (status == 0) {
         status = check_combination(&parser, error) < 0 ? -1 : resolve_policy(&parser, error);
     }
+    if (status < 0)
+        salvage_secret_names(&parser);
     settings_free(&parser.flags);
     strlist_free(&parser.files);
     return status;

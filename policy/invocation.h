@@ -51,7 +51,7 @@ struct invocation {
 };
 
 /* `argv` is main()'s, with the program's name first.
- * On failure the fields that say how to report are still filled in as far as they can be, wherever
- * on the line the mistake is. Call invocation_free() either way. */
+ * On failure the fields that say how to report, and policy.secret, are still filled in as far as
+ * they can be, wherever on the line the mistake is. Call invocation_free() either way. */
 int invocation_parse(struct invocation *invocation, char **argv, struct error *error);
 void invocation_free(struct invocation *invocation);

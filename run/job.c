@@ -66,7 +66,7 @@ struct result *job_result(struct job *job)
 static void mask_in_place(const struct job *job, char **text)
 {
     AUTO_FREE char *plain = *text;
-    *text = plain ? masked_string(&job->secrets, plain) : NULL;
+    *text = plain ? masked_message(&job->secrets, plain) : NULL;
 }
 
 void job_deliver(struct job *job)
@@ -298,11 +298,8 @@ struct job *job_refuse(struct loop *loop, const struct job_spec *spec, enum run_
 {
     struct job *job = job_create(loop, spec);
     job->feed.has_ended = true;
-    for (size_t i = 0; spec->policy && i < spec->policy->secret.count; i++) {
-        const char *value = getenv(spec->policy->secret.items[i]);
-        if (value && *value)
-            strlist_add(&job->secrets, value);
-    }
+    if (spec->policy)
+        policy_add_secret_values(spec->policy, &job->secrets);
     fail_soon(job, status, reason);
     return job;
 }

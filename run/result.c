@@ -181,13 +181,6 @@ void result_put_members(struct buffer *out, const struct result *result, bool ba
         json_put_raw(out, NULL, result->extra_json.data, result->extra_json.length);
 }
 
-static void add_line(struct buffer *out, const char *label, const char *text)
-{
-    buffer_printf(out, "%s: ", label);
-    text_add_printable(out, text, strlen(text), "");
-    buffer_add_char(out, '\n');
-}
-
 static void add_stream(struct buffer *out, const char *name, const struct buffer *text)
 {
     if (text->length == 0)
@@ -209,15 +202,15 @@ void result_add_text(struct buffer *out, const struct result *result)
     buffer_printf(out, "%s%s: exit code %d, %" PRIu64 " ms\n", status_name(result->status),
                   in_compile ? " while compiling" : "", result->exit_code, result->duration_ms);
     if (result->error)
-        add_line(out, "error", result->error);
+        text_add_line(out, "error", result->error);
     for (size_t i = 0; i < result->denial_count; i++) {
         const struct denial *denial = &result->denials[i];
         AUTO_FREE char *text = format_string("%s %s (%s)", denial_kinds[denial->kind], denial->what,
                                              denial->hint ?: "");
-        add_line(out, "denied", text);
+        text_add_line(out, "denied", text);
     }
     STRLIST_EACH (warning, &result->warnings)
-        add_line(out, "warning", warning);
+        text_add_line(out, "warning", warning);
     buffer_add(out, result->extra_text.data, result->extra_text.length);
     for (int stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++)
         add_stream(out, stream_names[stream], &result->output[stream]);

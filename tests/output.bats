@@ -200,3 +200,35 @@ print(sys.stdin.read(), end="")' < <(echo once)
     TOKEN=decoy-value sbx --secret TOKEN --ro /no/decoy-value true
     expect '.status == "invalid_policy" and (.error | contains("/no/[secret]"))'
 }
+
+@test "a secret is masked in a complaint about a flag, even cut short or escaped" {
+    echo '{"secret": ["TOKEN"]}' >policy.json
+    for TOKEN in decoy "$(printf 'decoy%.0s' {1..30})" $'de\ncoy'; do
+        export TOKEN
+        sbx --timeout "$TOKEN" --secret TOKEN true
+        expect '.error | startswith("--timeout: \"[secret]\" is not a time")'
+        sbx --lang "$TOKEN" --code 1 --secret TOKEN
+        expect '.error | startswith("unknown language \"[secret]\"")'
+        sbx --net "$TOKEN" --policy policy.json true
+        expect '.error | contains("\"[secret]\"")'
+    done
+}
+
+@test "--result also gets the answer of a mode that runs no command" {
+    sbx --list --result ../result
+    [[ $output == '[]' && $(<../result) == '[]' ]]
+    sbx --check --allow-exec true --format text --result ../result
+    jq -e 'has("healthy")' ../result
+}
+
+@test "a terminal that cannot be reopened, and is not read, does not delay the timeout" {
+    python3 -c '
+import os, subprocess, sys, time, tty
+master, slave = os.openpty()
+tty.setraw(slave)
+run = subprocess.Popen(sys.argv[1:], stdout=master)
+while not os.path.exists("../result") and run.poll() is None:
+    time.sleep(0.05)
+run.kill()' "$SBXRUN" --stream --timeout 1 --result ../result yes
+    jq -e .timed_out ../result
+}
