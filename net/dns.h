@@ -23,7 +23,9 @@ void stand_ins_free(struct stand_ins *table);
 struct dns_query {
     struct destination host; /* no name if the one asked for is not a valid host name */
     uint16_t type;
-    size_t length; /* of the header and the question */
+    size_t length;  /* of the header, and of the question if that could be read */
+    unsigned fault; /* the response code of a query that cannot be served, which then has no name */
+    bool has_edns;
 };
 
 /* False for a packet that deserves no answer. */
