@@ -187,17 +187,33 @@ static int receive_orders(struct error *error)
     return allow.count ? upstreams_init(&proxy.upstreams, environ, error) : 0;
 }
 
+static _Noreturn void finish(int status, const struct error *error)
+{
+    if (status < 0)
+        (void)message_send(PROXY_CHANNEL, PROXY_FAILED, error->text, strlen(error->text), NULL, 0);
+    /* Exit handlers would need system calls that it no longer has. */
+    _exit(status < 0);
+}
+
+static int help_with_lookups(int to_proxy, struct error *error)
+{
+    if (close_other_fds((int[]){PROXY_CHANNEL, to_proxy}, 2) < 0)
+        return fail_errno(error, "cannot confine the helper that looks names up");
+    if (proxy_seal_lookups(error) < 0)
+        return -1;
+    close_fd(&(int){PROXY_CHANNEL});
+    lookup_serve(to_proxy);
+    return 0;
+}
+
 static int start_lookups(struct error *error)
 {
     int ends[2];
     if (message_pair(ends) < 0)
         return fail_errno(error, "cannot make a socket pair");
     pid_t helper = fork();
-    if (helper == 0) {
-        if (close_other_fds(&ends[1], 1) == 0)
-            lookup_serve(ends[1]);
-        _exit(0);
-    }
+    if (helper == 0)
+        finish(help_with_lookups(ends[1], error), error);
     close_fd(&ends[1]);
     if (helper < 0 || set_nonblocking(ends[0]) < 0)
         return fail_errno(error, "cannot start the helper that looks names up");
@@ -240,9 +256,5 @@ static int serve(struct error *error)
 int proxy_main(void)
 {
     struct error error;
-    int status = serve(&error);
-    if (status < 0)
-        (void)message_send(PROXY_CHANNEL, PROXY_FAILED, error.text, strlen(error.text), NULL, 0);
-    /* Exit handlers would need system calls that it no longer has. */
-    _exit(status < 0);
+    finish(serve(&error), &error);
 }

@@ -10,3 +10,5 @@ int proxy_main(void);
 /* proxy_confine.c, in order. Between the two, the helper for name look-ups is forked. */
 int proxy_drop_privileges(struct error *error);
 int proxy_seal(struct error *error);
+/* That helper's own last step. */
+int proxy_seal_lookups(struct error *error);
