@@ -28,13 +28,14 @@ static enum step read_http_reply(struct session *session)
         http_read_head(reply, HTTP_KIND_BODILESS_RESPONSE, &session->origin.in);
     if (progress != HTTP_DONE)
         return progress == HTTP_MORE ? read_more(session) : give_up(session);
-    if (reply->status / 100 != 2) {
+    bool is_interim = reply->status / 100 == 1 && reply->status != HTTP_SWITCHING;
+    if (!is_interim && reply->status / 100 != 2) {
         AUTO_FREE char *reason = format_string("the upstream proxy answered %u", reply->status);
         return dial_fail(session, DIAL_UNREACHABLE, reason);
     }
     buffer_consume(&session->origin.in, reply->head_length);
     http_message_free(reply);
-    return session->dial.done(session, DIAL_CONNECTED, NULL);
+    return is_interim ? STEP_AGAIN : session->dial.done(session, DIAL_CONNECTED, NULL);
 }
 
 static enum step read_socks_reply(struct session *session)
@@ -44,6 +45,8 @@ static enum step read_socks_reply(struct session *session)
     ssize_t length = socks_parse_message(&session->origin.in, &reply, &bound);
     if (length == 0)
         return read_more(session);
+    if (length > 0 && reply == SOCKS_REFUSED)
+        return dial_fail(session, DIAL_REFUSED, "the upstream proxy's connection was refused");
     if (length < 0 || reply != SOCKS_SUCCEEDED)
         return give_up(session);
     buffer_consume(&session->origin.in, (size_t)length);
@@ -69,6 +72,8 @@ static enum step read_socks_method(struct session *session)
     struct peer *origin = &session->origin;
     if (origin->in.length < 2)
         return read_more(session);
+    if (origin->in.data[0] != SOCKS_VERSION)
+        return dial_fail(session, DIAL_UNREACHABLE, "the upstream proxy does not speak SOCKS5");
     if (origin->in.data[1] == SOCKS_PASSWORD && upstream->user) {
         buffer_consume(&origin->in, 2);
         buffer_printf(&origin->out, "%c%c%s%c%s", SOCKS_LOGIN_VERSION, (int)strlen(upstream->user),

@@ -2,15 +2,17 @@
 
 #include "base/library.h"
 #include "base/memory.h"
-#include "base/text.h"
 
 #include <ctype.h>
 #include <http_parser.h>
-#include <inttypes.h>
 #include <string.h>
 
 /* Each costs far more memory than its three bytes, and that is outside the sandbox's limits. */
 #define MAX_HEADERS 256
+
+#define BAD_REQUEST "400 Bad Request"
+#define TOO_LARGE "431 Request Header Fields Too Large"
+#define NOT_IMPLEMENTED "501 Not Implemented"
 
 #define SYMBOLS(X)                                                                                 \
     X(http_parser_init)                                                                            \
@@ -41,18 +43,38 @@ void http_message_free(struct http_message *message)
     }
     free(message->reader);
     buffer_free(&message->target);
+    buffer_free(&message->reason);
     strlist_free(&message->headers);
     *message = (struct http_message){0};
+}
+
+static bool reject(struct http_message *message, const char *status, const char *problem)
+{
+    if (!message->problem) {
+        message->problem_status = status;
+        message->problem = problem;
+    }
+    return false;
+}
+
+static const char *trimmed(struct buffer *text)
+{
+    while (text->length && isblank((unsigned char)text->data[text->length - 1]))
+        buffer_resize(text, text->length - 1);
+    return buffer_string(text);
 }
 
 static void finish_header(struct http_message *message)
 {
     struct http_reader *reader = message->reader;
     if (reader->in_value && message->headers.count / 2 == MAX_HEADERS) {
-        message->problem = "more than 256 headers";
-    } else if (reader->in_value && reader->kind == HTTP_KIND_REQUEST) {
-        strlist_add(&message->headers, buffer_string(&reader->name));
-        strlist_add(&message->headers, buffer_string(&reader->value));
+        reject(message, TOO_LARGE, "more than 256 headers");
+    } else if (reader->in_value) {
+        /* A space before the colon is refused in a request, and mended in a response. */
+        bool is_request = reader->kind == HTTP_KIND_REQUEST;
+        strlist_add(&message->headers,
+                    is_request ? buffer_string(&reader->name) : trimmed(&reader->name));
+        strlist_add(&message->headers, trimmed(&reader->value));
     }
     buffer_free(&reader->name);
     buffer_free(&reader->value);
@@ -63,6 +85,13 @@ static int on_target(http_parser *parser, const char *bytes, size_t length)
 {
     struct http_message *message = parser->data;
     buffer_add(&message->target, bytes, length);
+    return 0;
+}
+
+static int on_reason(http_parser *parser, const char *bytes, size_t length)
+{
+    struct http_message *message = parser->data;
+    buffer_add(&message->reason, bytes, length);
     return 0;
 }
 
@@ -105,8 +134,10 @@ static int on_head(http_parser *parser)
         parser->flags |= F_SKIPBODY;
     message->method = parsing.http_method_str(parser->method);
     message->minor_version = parser->http_minor > 0;
-    message->keep_alive = parsing.http_should_keep_alive(parser);
-    message->upgrade = parser->upgrade;
+    /* HTTP/1.0 has no upgrades, and no kept connections that a proxy may trust. */
+    message->keep_alive = message->minor_version && parsing.http_should_keep_alive(parser);
+    message->upgrade = message->minor_version && parser->upgrade;
+    message->has_length = parser->flags & F_CONTENTLENGTH;
     message->chunked = !bodiless && (parser->flags & F_CHUNKED);
     message->body_left = bodiless || message->chunked ? 0 : body_length(parser);
     message->head_done = true;
@@ -136,6 +167,7 @@ static int on_end(http_parser *parser)
 static size_t feed(struct http_message *message, const char *bytes, size_t length)
 {
     static const http_parser_settings settings = {.on_url = on_target,
+                                                  .on_status = on_reason,
                                                   .on_header_field = on_name,
                                                   .on_header_value = on_value,
                                                   .on_headers_complete = on_head,
@@ -148,7 +180,8 @@ static size_t feed(struct http_message *message, const char *bytes, size_t lengt
     if (parser->http_errno == HPE_PAUSED)
         parsing.http_parser_pause(parser, 0);
     else if (parser->http_errno != HPE_OK)
-        message->problem = parsing.http_errno_description(parser->http_errno);
+        reject(message, parser->http_errno == HPE_INVALID_METHOD ? NOT_IMPLEMENTED : BAD_REQUEST,
+               parsing.http_errno_description(parser->http_errno));
     return used;
 }
 
@@ -161,23 +194,24 @@ static bool has_control(const char *text, const char *but)
 }
 
 /* What the parser lets pass, and another might read differently. */
-static const char *find_ambiguity(const struct http_message *request)
+static void check_request(struct http_message *request)
 {
     if (request->reader->parser.http_major != 1)
-        return "only HTTP/1 is served";
+        reject(request, "505 HTTP Version Not Supported", "only HTTP/1 is served");
     if (request->reader->parser.method == HTTP_TRACE) /* it would echo an upstream proxy's login */
-        return "TRACE is not served";
+        reject(request, NOT_IMPLEMENTED, "TRACE is not served");
     if (has_control(buffer_string(&request->target), ""))
-        return "a control character in the URL";
-    for (size_t i = 0; i < request->headers.count; i += 2) {
-        const char *name = request->headers.items[i], *value = request->headers.items[i + 1];
-        if (strchr(name, ' ') || has_control(name, "") || has_control(value, "\t"))
-            return "a stray character in a header";
-        if (strcasecmp(name, "transfer-encoding") == 0 &&
-            (strcasecmp(value, "chunked") != 0 || !request->chunked || !request->minor_version))
-            return "the only transfer encoding served is chunked, in HTTP/1.1";
+        reject(request, BAD_REQUEST, "a control character in the URL");
+    for (char **header = request->headers.items; header && *header; header += 2) {
+        if (strchr(header[0], ' ') || has_control(header[0], "") || has_control(header[1], "\t"))
+            reject(request, BAD_REQUEST, "a stray character in a header");
+        if (strcasecmp(header[0], "transfer-encoding") != 0)
+            continue;
+        if (!request->chunked || !request->minor_version)
+            reject(request, BAD_REQUEST, "a transfer encoding needs HTTP/1.1, and chunked last");
+        if (strcasecmp(header[1], "chunked") != 0)
+            reject(request, NOT_IMPLEMENTED, "the only transfer encoding served is chunked");
     }
-    return NULL;
 }
 
 enum http_progress http_read_head(struct http_message *message, enum http_kind kind,
@@ -197,9 +231,10 @@ enum http_progress http_read_head(struct http_message *message, enum http_kind k
     if (message->head_done) /* the parser paused before the head's last byte */
         message->head_length += feed(message, bytes + message->head_length, 1);
     else if (available == HTTP_MAX_HEAD)
-        message->problem = "the headers are longer than 64 KiB";
-    if (message->head_done && !message->problem && kind == HTTP_KIND_REQUEST)
-        message->problem = find_ambiguity(message);
+        reject(message, memchr(bytes, '\n', available) ? TOO_LARGE : "414 URI Too Long",
+               "the URL and the headers are longer than 64 KiB");
+    if (message->head_done && kind == HTTP_KIND_REQUEST)
+        check_request(message);
     return message->problem ? HTTP_BAD : message->head_done ? HTTP_DONE : HTTP_MORE;
 }
 
@@ -234,85 +269,33 @@ static const char *authority_of(const struct http_message *request)
 bool http_destination(struct http_message *request, struct destination *destination)
 {
     const char *host = authority_of(request);
-    if (!host) {
-        request->problem = "this is a proxy: ask for a whole http:// URL, or use CONNECT";
-        return false;
-    }
-    const char *end = host + strcspn(host, "/?#"), *at = memrchr(host, '@', (size_t)(end - host));
+    if (!host)
+        return reject(request, BAD_REQUEST,
+                      "this is a proxy: ask for a whole http:// URL, or use CONNECT");
+    const char *end = http_path(request), *at = memrchr(host, '@', (size_t)(end - host));
     host = at ? at + 1 : host;
     const char *colon = memrchr(host, ':', (size_t)(end - host));
-    if (colon && end[-1] != ']') {
-        destination->port = port_parse(colon + 1, (size_t)(end - colon - 1));
+    destination->port = http_is_connect(request) ? 0 : 80;
+    if (colon && !memchr(colon, ']', (size_t)(end - colon))) {
+        if (colon + 1 < end)
+            destination->port = port_parse(colon + 1, (size_t)(end - colon - 1));
         end = colon;
-    } else {
-        destination->port = http_is_connect(request) ? 0 : 80;
     }
-    if (destination->port && destination_set_host(destination, host, (size_t)(end - host)))
-        return true;
-    request->problem = "not a valid host and port";
-    return false;
+    return (destination->port && destination_set_host(destination, host, (size_t)(end - host))) ||
+           reject(request, BAD_REQUEST, "not a valid host and port");
 }
 
-static bool is_rewritten(const char *name)
+const char *http_path(const struct http_message *request)
 {
-    static const char *const names[] = {"host",       "content-length",   "transfer-encoding",
-                                        "connection", "keep-alive",       "te",
-                                        "trailer",    "proxy-connection", "proxy-authorization"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcasecmp(name, names[i]) == 0)
-            return true;
-    return false;
+    const char *authority = authority_of(request);
+    return authority ? authority + strcspn(authority, "/?#") : "";
 }
 
-/* "Connection" names the headers that are for the proxy alone. An upgrade needs them passed on. */
-static void list_hop_headers(const struct http_message *request, struct strlist *names)
+long http_forwards_left(const struct http_message *request)
 {
-    if (request->upgrade)
-        return;
-    strlist_add(names, "upgrade");
     for (char **header = request->headers.items; header && *header; header += 2)
-        if (strcasecmp(header[0], "connection") == 0)
-            strlist_split(names, header[1], ", \t");
-}
-
-static bool is_listed(const struct strlist *names, const char *name)
-{
-    STRLIST_EACH (listed, names)
-        if (strcasecmp(listed, name) == 0)
-            return true;
-    return false;
-}
-
-void http_add_request(struct buffer *out, const struct http_message *request,
-                      const struct destination *destination, const char *proxy_headers)
-{
-    struct host_text host = destination_format(destination);
-    if (destination->port == 80)
-        *strrchr(host.text, ':') = '\0';
-    const char *authority = authority_of(request), *path = authority + strcspn(authority, "/?#");
-    buffer_printf(out, "%s %s%s%s%.*s HTTP/1.%u\r\nHost: %s\r\n%s", request->method,
-                  proxy_headers ? "http://" : "", proxy_headers ? host.text : "",
-                  path[0] == '/' ? "" : "/", (int)strcspn(path, "#"), path, request->minor_version,
-                  host.text, proxy_headers ? proxy_headers : "");
-    AUTO_STRLIST struct strlist hop_headers = {0};
-    list_hop_headers(request, &hop_headers);
-    for (char **header = request->headers.items; header && *header; header += 2)
-        if (!is_rewritten(header[0]) && !is_listed(&hop_headers, header[0]))
-            buffer_printf(out, "%s: %s\r\n", header[0], header[1]);
-    if (request->chunked)
-        buffer_add_string(out, "Transfer-Encoding: chunked\r\n");
-    else if (request->reader->parser.flags & F_CONTENTLENGTH)
-        buffer_printf(out, "Content-Length: %" PRIu64 "\r\n", request->body_left);
-    buffer_printf(out, "Connection: %s\r\n\r\n",
-                  request->upgrade      ? "Upgrade"
-                  : request->keep_alive ? "keep-alive"
-                                        : "close");
-}
-
-void http_add_error(struct buffer *out, const char *status, const char *text)
-{
-    buffer_printf(out,
-                  "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
-                  "Connection: close\r\n\r\nsbxrun: %s\n",
-                  status, strlen("sbxrun: \n") + strlen(text), text);
+        if (strcmp(request->method, "OPTIONS") == 0 && strcasecmp(header[0], "max-forwards") == 0 &&
+            isdigit((unsigned char)header[1][0]))
+            return strtol(header[1], NULL, 10);
+    return -1;
 }

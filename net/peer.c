@@ -16,6 +16,7 @@
 #define CONDUIT_COUNT 8
 /* Then the other connections get their turn. */
 #define ROUNDS_PER_TURN 8
+#define PROBE_SECONDS 5
 
 struct conduit {
     int ends[2];
@@ -58,6 +59,15 @@ void peer_open(struct peer *peer, struct loop *loop, int fd,
     /* The sender has already chosen when to send; a second delay would only add up. */
     (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     watch_start(&peer->watch, loop, fd, 0, ready, owner);
+}
+
+void peer_keep_probing(struct peer *peer)
+{
+    int fd = peer->watch.fd, seconds = PROBE_SECONDS;
+    /* Without them, the limit on idle time still holds. */
+    (void)setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
+    (void)setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
+    (void)setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
 bool peer_is_open(const struct peer *peer)

@@ -24,6 +24,9 @@ enum flow {
 
 void peer_open(struct peer *peer, struct loop *loop, int fd,
                void (*ready)(void *owner, short events), void *owner);
+/* A peer that has closed looks like one that has only finished sending. Probes tell them apart:
+ * once the kernel has forgotten a closed socket, they are answered with a reset. */
+void peer_keep_probing(struct peer *peer);
 bool peer_is_open(const struct peer *peer);
 /* Whether it is open, and has neither spoken out of turn nor hung up. */
 bool peer_is_quiet(const struct peer *peer);

@@ -48,6 +48,11 @@ void session_advance(struct session *session)
         step = session->phase(session);
     } while (step == STEP_AGAIN);
 
+    /* With all of its bytes passed on, a client is not being read, and could leave unnoticed. */
+    if (step == STEP_WAIT && session->sent_all && !session->received_all) {
+        session->client.watch.events |= POLLHUP;
+        step = session->client_hung_up ? STEP_CLOSE : STEP_WAIT;
+    }
     uint64_t now = now_ms();
     /* A phase gets one call past its deadline, in which to end with better grace. */
     if (step == STEP_WAIT && now < session->deadline_ms + FAREWELL_PATIENCE_MS) {
@@ -69,6 +74,13 @@ void session_on_event(void *owner, short events)
     if (session->idles)
         session->deadline_ms = now_ms() + IDLE_PATIENCE_MS;
     session_advance(session);
+}
+
+static void on_client_event(void *owner, short events)
+{
+    struct session *session = owner;
+    session->client_hung_up |= (events & (POLLHUP | POLLERR)) != 0;
+    session_on_event(session, events);
 }
 
 enum step session_read_more(struct session *session)
@@ -178,7 +190,7 @@ static enum step read_socks_request(struct session *session)
     if (length > 0 && command != SOCKS_CONNECT)
         return answer_socks(session, SOCKS_BAD_COMMAND);
     if (length < 0 || !session->destination.port)
-        return answer_socks(session, SOCKS_BAD_ADDRESS);
+        return answer_socks(session, length < 0 ? SOCKS_BAD_ADDRESS_TYPE : SOCKS_FAILED);
     buffer_consume(&session->client.in, (size_t)length);
     return dial_start(session, false, after_socks_dial);
 }
@@ -221,7 +233,8 @@ void session_start(struct proxy *proxy, int fd, uint16_t inside_port)
     session->destination.port = inside_port;
     LIST_INSERT_HEAD(&proxy->sessions, session, link);
     proxy->session_count++;
-    peer_open(&session->client, proxy->loop, fd, session_on_event, session);
+    peer_open(&session->client, proxy->loop, fd, on_client_event, session);
+    peer_keep_probing(&session->client);
     session_enter(session, session->inward ? dial_inward : tell_protocol, REQUEST_PATIENCE_MS);
     session_advance(session);
 }

@@ -60,6 +60,7 @@ struct session {
     bool inward; /* from the host to a published port */
     struct dial dial;
     bool sent_all, received_all; /* by the client */
+    bool client_hung_up;         /* in both directions */
 
     struct http_message request, response;
     bool origin_reused, upload_failed;

@@ -5,11 +5,9 @@
 
 #include <string.h>
 
-enum { SWITCHING_PROTOCOLS = 101 };
-
-static enum step refuse(struct session *session, const char *status, const char *reason)
+static enum step answer_and_close(struct session *session, const char *status, const char *reason)
 {
-    http_add_error(&session->client.out, status, reason);
+    http_add_own_response(&session->client.out, status, reason);
     return session_say_farewell(session);
 }
 
@@ -72,30 +70,36 @@ static enum step await_response(struct session *session)
     /* The server closed a kept connection just as it was used: clients know to try again. */
     if (session->origin_reused && !session->origin.in.length)
         return session_say_farewell(session);
-    return refuse(session, "502 Bad Gateway", "the server closed the connection");
+    return answer_and_close(session, "502 Bad Gateway", "the server closed the connection");
 }
 
 static enum step read_response(struct session *session)
 {
     struct http_message *request = &session->request, *response = &session->response;
     if (!upload(session))
-        return request->problem ? refuse(session, "400 Bad Request", request->problem) : STEP_ABORT;
+        return request->problem
+                   ? answer_and_close(session, request->problem_status, request->problem)
+                   : STEP_ABORT;
     bool bodiless = strcmp(request->method, "HEAD") == 0;
     enum http_progress progress = http_read_head(
         response, bodiless ? HTTP_KIND_BODILESS_RESPONSE : HTTP_KIND_RESPONSE, &session->origin.in);
     if (progress == HTTP_MORE)
         return await_response(session);
     if (progress == HTTP_BAD)
-        return refuse(session, "502 Bad Gateway", response->problem);
-    if (response->status == SWITCHING_PROTOCOLS && !request->upgrade)
-        return refuse(session, "502 Bad Gateway", "the server switched protocols unasked");
-    buffer_add(&session->client.out, session->origin.in.data, response->head_length);
+        return answer_and_close(session, "502 Bad Gateway", response->problem);
+    if (response->status == HTTP_SWITCHING && !request->upgrade)
+        return answer_and_close(session, "502 Bad Gateway",
+                                "the server switched protocols unasked");
+    bool is_final = response->status / 100 != 1;
+    if (is_final || request->minor_version)
+        http_add_response(&session->client.out, response,
+                          is_final && !(request->keep_alive && response->keep_alive));
     buffer_consume(&session->origin.in, response->head_length);
-    if (response->status == SWITCHING_PROTOCOLS) {
+    if (response->status == HTTP_SWITCHING) {
         session->sent_all = false;
         return session_enter(session, session_tunnel, IDLE_PATIENCE_MS);
     }
-    if (response->status / 100 != 1)
+    if (is_final)
         return session_enter(session, pass_response_body, IDLE_PATIENCE_MS);
     http_message_free(response);
     return STEP_AGAIN;
@@ -112,8 +116,8 @@ static enum step send_request(struct session *session)
 static enum step after_dial(struct session *session, enum dial_outcome outcome, const char *reason)
 {
     if (outcome != DIAL_CONNECTED)
-        return refuse(session, outcome == DIAL_DENIED ? "403 Forbidden" : "502 Bad Gateway",
-                      reason);
+        return answer_and_close(
+            session, outcome == DIAL_DENIED ? "403 Forbidden" : "502 Bad Gateway", reason);
     if (!http_is_connect(&session->request))
         return send_request(session);
     http_message_free(&session->request);
@@ -129,7 +133,9 @@ enum step session_read_request(struct session *session)
     if (progress == HTTP_MORE)
         return session_read_more(session);
     if (progress == HTTP_BAD || !http_destination(request, &wanted))
-        return refuse(session, "400 Bad Request", request->problem);
+        return answer_and_close(session, request->problem_status, request->problem);
+    if (http_forwards_left(request) == 0)
+        return answer_and_close(session, "200 OK", "Max-Forwards ends this request at the proxy");
     buffer_consume(&session->client.in, request->head_length);
     session->sent_all = false;
 

@@ -30,9 +30,8 @@ ssize_t socks_parse_message(const struct buffer *in, uint8_t *code, struct desti
     if (type == TYPE_IPV6)
         memcpy(&address.v6.sin6_addr, bytes + 4, 16);
     destination_from_socket(destination, &address, sizeof address);
-    if (type == TYPE_NAME && !destination_set_host(destination, in->data + 5, bytes[4]))
-        return -1;
-    destination->port = (uint16_t)(bytes[port_at] << 8 | bytes[port_at + 1]);
+    bool is_valid = type != TYPE_NAME || destination_set_host(destination, in->data + 5, bytes[4]);
+    destination->port = is_valid ? (uint16_t)(bytes[port_at] << 8 | bytes[port_at + 1]) : 0;
     *code = bytes[1];
     return (ssize_t)port_at + 2;
 }

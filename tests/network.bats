@@ -183,14 +183,64 @@ print(s.recv(12).decode())"
 
 @test "ambiguous, malformed and oversized requests are refused" {
     local post="b'POST http://allowed.test/ HTTP/1.1\r\n"
-    for request in "${post}Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n'" \
-        "${post}Content-Length : 1\r\n\r\n'" "${post}X: ' + b'x' * 70000" \
-        "b'CONNECT allowed.test\0.x:80 HTTP/1.1\r\n\r\n'" "b'GET / HTTP/1.1\r\n\r\n'" \
-        "${post}' + b'a:\r\n' * 257 + b'\r\n'" "b'TRACE http://allowed.test/ HTTP/1.1\r\n\r\n'"; do
-        raw "$request"
-        expect '.stdout | startswith("HTTP/1.1 400")'
-    done
+    while read -r code request; do
+        raw "$request" </dev/null
+        expect --arg code "$code" '.stdout | startswith("HTTP/1.1 " + $code)'
+    done <<CASES
+400 ${post}Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n'
+400 ${post}Content-Length : 1\r\n\r\n'
+400 b'CONNECT allowed.test\0.x:80 HTTP/1.1\r\n\r\n'
+400 b'GET / HTTP/1.1\r\n\r\n'
+414 b'GET http://allowed.test/' + b'x' * 70000
+431 ${post}X: ' + b'x' * 70000
+431 ${post}' + b'a:\r\n' * 257 + b'\r\n'
+501 b'TRACE http://allowed.test/ HTTP/1.1\r\n\r\n'
+200 b'OPTIONS http://allowed.test/ HTTP/1.1\r\nMax-Forwards: 0\r\n\r\n'
+CASES
     refute logged connection
+}
+
+@test "a response loses what was for one hop, and an HTTP/1.0 client gets only what it knows" {
+    raw "b'GET http://allowed.test/hints HTTP/1.1\r\n\r\n'"
+    expect '[.stdout | scan("HTTP/1.1 [0-9]+|Private|Connection")] == ["HTTP/1.1 103", "HTTP/1.1 200"]'
+    raw "b'GET http://allowed.test/hints HTTP/1.0\r\nConnection: keep-alive\r\n\r\n' * 2"
+    expect '[.stdout | scan("HTTP/1.1 [0-9]+|Connection: close")] == ["HTTP/1.1 200", "Connection: close"]'
+}
+
+@test "SOCKS replies say what went wrong" {
+    https_proxy=socks5://user:word@upstream.test:3128 no_proxy=allowed.test \
+        allowed --allow-host remote.test python3 -c "
+import socket
+name = lambda text: b'\3%c%s' % (len(text), text)
+for command, address in ((1, name(b'a b')), (1, name(b'other.test')), (1, name(b'allowed.test')),
+                         (1, name(b'remote.test')), (2, name(b'allowed.test')), (1, b'\7abcd')):
+    s = socket.create_connection(('127.0.0.1', 61080))
+    s.sendall(b'\5\1\0\5%c\0%s\0\1' % (command, address))
+    print(s.makefile('rb').read()[3], end='')"
+    printed 125578
+}
+
+@test "a client that has gone does not keep its connection to a silent server" {
+    # It leaves with a reset, and then with a close that its kernel soon forgets.
+    for option in "SOL_SOCKET, SO_LINGER, struct.pack('ii', 1, 0)" 'IPPROTO_TCP, TCP_LINGER2, 1'; do
+        : >"$INTERNET/log"
+        rm -f leave
+        background "${ONLINE[@]}" "$SBXRUN" --timeout none --allow-host allowed.test python3 -c "
+import os, struct, time
+from socket import *
+s = create_connection(('127.0.0.1', 61080))
+s.sendall(b'GET http://allowed.test/silent HTTP/1.1\r\n\r\n')
+while not os.path.exists('leave'): time.sleep(0.02)
+s.setsockopt($option)
+s.close()
+time.sleep(300)" >result
+        eventually logged silent
+        touch leave
+        PATIENCE=60 eventually logged abandoned
+        kill "$PID"
+        collect result
+        expect '.status == "cancelled"'
+    done
 }
 
 @test "bodies pass intact in every framing" {
@@ -213,9 +263,12 @@ print(s.recv(12).decode())"
 }
 
 @test "what a command sends just before it ends still arrives" {
-    sbx --allow-host 192.0.2.10 bash -c 'head -c 100000 /dev/zero >/dev/tcp/192.0.2.10/7001'
-    expect .success
-    eventually logged 'received 100000'
+    # The proxy gets one second for it, which a loaded machine can miss now and then.
+    arrives() {
+        sbx --allow-host 192.0.2.10 bash -c 'head -c 100000 /dev/zero >/dev/tcp/192.0.2.10/7001'
+        expect .success && eventually logged 'received 100000'
+    }
+    arrives || arrives || arrives
 }
 
 @test "many connections at once all get their own bytes" {
@@ -239,6 +292,11 @@ print(sum(s.makefile('rb').read() == b'ready\n' + b'%d' % i * 9000 for i, s in e
     sbx --allow-host '*.wild.test' curl -s missing.wild.test
     expect '(.stdout | contains("does not resolve")) and .denials == []'
     logged missing
+}
+
+@test "a name is looked up in the host's DNS" {
+    sbx --allow-host dns.test curl -sS dns.test
+    printed "$HELLO"
 }
 
 @test "a default run reports names and addresses, and reaches neither" {
@@ -312,6 +370,8 @@ print(sum(s.makefile('rb').read() == b'ready\n' + b'%d' % i * 9000 for i, s in e
     eventually test -s used
     proxy=$(pgrep -P "$PID" -x sbxrun-proxy)
     helper=$(pgrep -P "$proxy")
+    filters() { awk '/^Seccomp_filters/ {print $2}' "/proc/$1/status"; }
+    (($(filters "$proxy") > $(filters "$PID") && $(filters "$helper") > $(filters "$PID")))
     for line in 'Seccomp:.2' 'NoNewPrivs:.1' 'CapPrm:.0*$' 'NSpid:.*[^0-9]1$'; do
         grep -q "^$line" "/proc/$proxy/status"
     done

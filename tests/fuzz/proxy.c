@@ -31,7 +31,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buffer_add(&in, data, size);
     assert(socks_parse_greeting(&in, &method) <= (ssize_t)size);
     assert(socks_parse_message(&in, &code, &first) <= (ssize_t)size);
-    (void)http_read_head(&response, HTTP_KIND_RESPONSE, &in);
+    if (http_read_head(&response, HTTP_KIND_RESPONSE, &in) == HTTP_DONE)
+        http_add_response(&again, &response, false);
     assert(response.head_length <= size);
     http_message_free(&response);
     if (rewrite(&in, &out, &first) && rewrite(&out, &again, &second)) {

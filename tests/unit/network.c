@@ -133,7 +133,7 @@ static void test_resolver(void)
     static struct stand_ins table;
     struct dns_query query;
     for (size_t length = 0; length < sizeof packet - 1; length++)
-        CHECK(!dns_parse_query(packet, length, &query));
+        CHECK(!dns_parse_query(packet, length, &query) || (query.fault && !query.host.name[0]));
     CHECK(dns_parse_query(packet, sizeof packet - 1, &query));
     CHECK_EQUAL(query.host.name, "a.test");
     struct address first = stand_in_for(&table, "a.test");
@@ -145,6 +145,47 @@ static void test_resolver(void)
     }
     CHECK(!stand_in_name(&table, &first));
     stand_ins_free(&table);
+}
+
+/* `expected` is the reply's flags, its four counts, and all that follows its question. */
+#define CHECK_REPLY(flags_and_counts, rest, address, expected)                                     \
+    check_reply("id" flags_and_counts QUESTION rest,                                               \
+                sizeof("id" flags_and_counts QUESTION rest) - 1, address, expected)
+#define QUESTION "\1a\0"
+#define OPT(version) "\0\0\51\20\0\0" version "\0\0\0\0"
+
+static void check_reply(const char *packet, size_t length, const struct address *address,
+                        const char *expected)
+{
+    AUTO_BUFFER struct buffer reply = {0}, text = {0};
+    struct dns_query query;
+    CHECK(dns_parse_query((const uint8_t *)packet, length, &query));
+    dns_add_reply(&reply, (const uint8_t *)packet, &query, address);
+    for (size_t i = 2; i < reply.length; i++)
+        if (i < 4 || (i < 12 && i % 2) || i >= query.length)
+            buffer_printf(&text, "%02x%s", (uint8_t)reply.data[i], i == 3 || i == 11 ? " " : "");
+    CHECK_EQUAL(text.data, expected);
+}
+
+static void test_replies(void)
+{
+    const struct address *one = (struct address[]){address_from_ipv4(1)};
+#define A_RECORD "c00c000100010000003c000400000001"
+#define SOA_RECORD "00000600010000003c00160000000000000000000000000000000000000000003c"
+    CHECK_REPLY("\1\0\0\1\0\0\0\0\0\0", "\0\1\0\1", one, "8580 01010000 " A_RECORD);
+    CHECK_REPLY("\1\0\0\1\0\0\0\0\0\0", "\0\377\0\1", one, "8580 01010000 " A_RECORD);
+    CHECK_REPLY("\1\0\0\1\0\0\0\0\0\0", "\0\34\0\1", one, "8580 01000100 " SOA_RECORD);
+    CHECK_REPLY("\1\0\0\1\0\0\0\0\0\0", "\0\1\0\1", NULL, "8583 01000100 " SOA_RECORD);
+    /* Another class, another opcode, two questions. */
+    CHECK_REPLY("\1\0\0\1\0\0\0\0\0\0", "\0\1\0\3", one, "8184 01000000 ");
+    CHECK_REPLY("\20\0\0\1\0\0\0\0\0\0", "\0\1\0\1", one, "9084 01000000 ");
+    CHECK_REPLY("\1\0\0\2\0\0\0\0\0\0", "\0\1\0\1", one, "8181 00000000 ");
+    CHECK_REPLY("\1\0\0\1\0\0\0\0\0\1", "\0\1\0\1" OPT("\0"), one,
+                "8580 01010001 " A_RECORD "00002904d0000000000000");
+    CHECK_REPLY("\1\0\0\1\0\0\0\0\0\1", "\0\1\0\1" OPT("\1"), one,
+                "8180 01000001 00002904d0010000000000");
+    CHECK_REPLY("\1\0\0\1\0\0\0\0\0\2", "\0\1\0\1" OPT("\0") OPT("\0"), one,
+                "8181 01000001 00002904d0000000000000");
 }
 
 static void test_socks_round_trip(void)
@@ -187,11 +228,56 @@ static void test_request_in_pieces(void)
         }
         CHECK_EQUAL(
             out.data,
-            "POST /?q HTTP/1.1\r\nHost: a.test:81\r\nEmpty: \r\nX: y\r\n"
-            "Transfer-Encoding: chunked\r\nConnection: keep-alive\r\n\r\n1\r\na\r\n0\r\n\r\n");
+            "POST /?q HTTP/1.1\r\nHost: a.test:81\r\nTransfer-Encoding: chunked\r\nEmpty: \r\n"
+            "X: y\r\nVia: 1.1 sbxrun\r\nConnection: keep-alive\r\n\r\n1\r\na\r\n0\r\n\r\n");
         CHECK_EQUAL(in.data, "NEXT");
         http_message_free(&request);
     }
+}
+
+static void check_forwarded(enum http_kind kind, const char *head, const char *expected)
+{
+    AUTO_BUFFER struct buffer in = {0}, out = {0};
+    struct http_message message = {0};
+    struct destination destination;
+    buffer_printf(&in, "%s\r\n\r\n", head);
+    if (http_read_head(&message, kind, &in) != HTTP_DONE)
+        buffer_add_string(&out, message.problem_status);
+    else if (kind != HTTP_KIND_REQUEST)
+        http_add_response(&out, &message, !message.keep_alive);
+    else if (http_destination(&message, &destination))
+        http_add_request(&out, &message, &destination, NULL);
+    CHECK_CONTAINS(out.data, expected);
+    http_message_free(&message);
+}
+
+static void test_forwarding(void)
+{
+    static const char *const requests[][2] = {
+        {"GET http://a.test:/ HTTP/1.1", "Host: a.test\r\n"},
+        {"OPTIONS http://a.test HTTP/1.1\r\nMax-Forwards: 3",
+         "OPTIONS * HTTP/1.1\r\nHost: a.test\r\nMax-Forwards: 2\r\nVia"},
+        {"PUT http://a.test/ HTTP/1.1\r\nTransfer-Encoding: chunked ", "chunked\r\nVia"},
+        {"GET http://a.test/ HTTP/1.0\r\nConnection: keep-alive, upgrade\r\nUpgrade: x",
+         "a.test\r\nVia: 1.0 sbxrun\r\nConnection: close\r\n"},
+        {"GET http://a.test/ HTTP/1.1\r\nConnection: Upgrade, A, Host\r\nUpgrade: x\r\nA: 1",
+         "Upgrade: x\r\nA: 1\r\nVia: 1.1 sbxrun\r\nConnection: Upgrade, A\r\n"},
+        {"PUT http://a.test/ HTTP/1.1\r\nTransfer-Encoding: gzip, chunked", "501"},
+        {"PUT http://a.test/ HTTP/1.0\r\nTransfer-Encoding: chunked", "400"},
+        {"BREW http://a.test/ HTTP/1.1", "501"},
+        {"GET http://a.test/ HTTP/2.0", "505"}};
+    static const char *const responses[][2] = {
+        {"HTTP/1.1 200 Fine\r\nConnection: a, content-length\r\nA: 1\r\nKeep-Alive: 5\r\nUpgrade: "
+         "h2\r\nContent-Length: 1",
+         "HTTP/1.1 200 Fine\r\nContent-Length: 1\r\nVia: 1.1 sbxrun\r\n\r\n"},
+        {"HTTP/1.0 200\r\nA: b\r\n c",
+         "HTTP/1.1 200 \r\nA: b c\r\nVia: 1.0 sbxrun\r\nConnection: close\r\n"},
+        {"HTTP/1.1 101 Go\r\nConnection: upgrade\r\nUpgrade: x",
+         "Upgrade: x\r\nVia: 1.1 sbxrun\r\nConnection: Upgrade\r\n"}};
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
+        check_forwarded(HTTP_KIND_REQUEST, requests[i][0], requests[i][1]);
+    for (size_t i = 0; i < COUNT_OF(responses); i++)
+        check_forwarded(HTTP_KIND_RESPONSE, responses[i][0], responses[i][1]);
 }
 
 static void test_upstreams(void)
@@ -215,8 +301,10 @@ int main(void)
     test_private_addresses();
     test_covering_is_sound();
     test_resolver();
+    test_replies();
     test_socks_round_trip();
     test_request_in_pieces();
+    test_forwarding();
     test_upstreams();
     return 0;
 }
