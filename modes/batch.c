@@ -134,12 +134,22 @@ static void start_task(struct batch *batch, struct task *task, const struct json
     task->job = job_refuse(batch->loop, &spec, STATUS_INVALID_POLICY, reason);
 }
 
+/* As the first line of indented JSON is. */
+static bool is_lone_opener(const struct batch_line *line)
+{
+    return (line->text[0] == '[' || line->text[0] == '{') &&
+           strspn(line->text + 1, " \t\r") >= line->length - 1;
+}
+
 static void take_line(struct batch *batch, const struct batch_line *line)
 {
     struct error error;
     AUTO_JSON struct json *tree = line->text ? json_parse(line->text, line->length, &error) : NULL;
     if (!line->text)
         fail(&error, "longer than the limit of %s", format_size(BATCH_MAX_LINE).text);
+    else if (!tree && is_lone_opener(line))
+        fail(&error, "a request must be on one line (convert the file with jq -c%s)",
+             line->text[0] == '[' ? " '.[]'" : " .");
     const struct json *id = batch_request_id(tree);
     if (batch_done_has(&batch->done, id, line->number)) {
         batch->progress.skipped++;

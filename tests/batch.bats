@@ -76,6 +76,12 @@ END
     expect -s '.[6].status == "not_found" and (.[7].error | contains("limit of 32M"))'
 }
 
+@test "indented JSON is refused with the way to convert it" {
+    request 1 true | jq -s . >requests
+    sbx --batch requests --keep-order
+    expect -s 'all(.status == "invalid_policy") and (.[0].error | contains("one line (convert"))'
+}
+
 @test "a request can narrow the policy, and never widen it" {
     mkdir sub
     echo decoy >"$OUTSIDE/file"
