@@ -116,9 +116,10 @@ static void put_result(struct buffer *out, const char *event, const struct resul
     json_end_object(out);
 }
 
-/* Returns `status`, or sbxrun's own if that fails. */
-static int file_line(const struct invocation *invocation, struct buffer *json, int status,
-                     bool may_lack_fd)
+/* Returns `status`, or sbxrun's own if that fails. A refusal `may_lack_fd`, since a wrong
+ * --result-fd may be the very thing that it reports. */
+static int write_to_files(const struct invocation *invocation, struct buffer *json, int status,
+                          bool may_lack_fd)
 {
     struct error ignored;
     if (!destination.is_prepared)
@@ -142,7 +143,8 @@ int report_to_files(const struct invocation *invocation, const struct result *re
         return result->exit_code;
     AUTO_BUFFER struct buffer json = {0};
     put_result(&json, NULL, result, invocation->base64);
-    return file_line(invocation, &json, result->exit_code, result->status == STATUS_INVALID_POLICY);
+    return write_to_files(invocation, &json, result->exit_code,
+                          result->status == STATUS_INVALID_POLICY);
 }
 
 /* Ends the line of compact JSON and prints it, indented on a terminal. */
@@ -218,7 +220,7 @@ int report_failure(const struct invocation *invocation, enum run_status status, 
 int report_document(const struct invocation *invocation, struct buffer *json,
                     const struct buffer *text, int status)
 {
-    int filed = file_line(invocation, json, status, false);
+    int filed = write_to_files(invocation, json, status, false);
     int shown = invocation->format == FORMAT_TEXT
                     ? write_all(STDOUT_FILENO, text->data, text->length)
                     : print_json(json);

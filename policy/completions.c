@@ -68,7 +68,10 @@ static const char bash_end[] =
 
 static void add_bash(struct buffer *out)
 {
-    static const char *const actions[] = {"-W ''", "-f", "-c", "-e"};
+    static const char *const actions[] = {[COMPLETE_NOTHING] = "-W ''",
+                                          [COMPLETE_FILE] = "-f",
+                                          [COMPLETE_PROGRAM] = "-c",
+                                          [COMPLETE_VARIABLE] = "-e"};
     buffer_add_string(out, bash_start);
     OPTION_EACH (option) {
         if (option_arity(option) <= 0)
@@ -91,7 +94,10 @@ static void add_bash(struct buffer *out)
 
 static void add_zsh(struct buffer *out)
 {
-    static const char *const actions[] = {" ", "_files", "_command_names -e", "_parameters"};
+    static const char *const actions[] = {[COMPLETE_NOTHING] = " ",
+                                          [COMPLETE_FILE] = "_files",
+                                          [COMPLETE_PROGRAM] = "_command_names -e",
+                                          [COMPLETE_VARIABLE] = "_parameters"};
     buffer_add_string(out, "#compdef sbxrun\n_arguments -S \\\n");
     OPTION_EACH (option) {
         if (option_arity(option) < 0)
@@ -137,8 +143,10 @@ static void add_fish_cases(struct buffer *out, int arity)
 
 static void add_fish(struct buffer *out)
 {
-    static const char *const actions[] = {" -x", " -r -F", " -x -a '(__fish_complete_command)'",
-                                          " -x -a '(set -nx)'"};
+    static const char *const actions[] = {[COMPLETE_NOTHING] = " -x",
+                                          [COMPLETE_FILE] = " -r -F",
+                                          [COMPLETE_PROGRAM] = " -x -a '(__fish_complete_command)'",
+                                          [COMPLETE_VARIABLE] = " -x -a '(set -nx)'"};
     buffer_add_string(out, "# fish completion for sbxrun\n"
                            "function __sbxrun_command -d 'Print the words after the options'\n"
                            "    set -l words (commandline -opc)[2..]\n"

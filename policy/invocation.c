@@ -45,7 +45,7 @@ static const struct option *find_flag(const char *word)
 static int refuse_unknown(struct parser *parser, const char *word, struct error *error)
 {
     AUTO_FREE char *name = flag_name(word);
-    const struct option *likely = option_nearest(name, false);
+    const struct option *likely = option_nearest(name);
     int arity = strchr(word, '=') ? 0 : likely ? option_arity(likely) : 1;
     for (; arity > 0 && *parser->next && !is_option(*parser->next); arity--) {
         parser->next++;

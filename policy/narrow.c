@@ -109,7 +109,8 @@ static int check_tmp_size(const struct policy *ceiling, uint64_t asked, struct e
     return asked > most ? refuse(option_by_name("tmp-size"), format_size(asked).text, error) : 0;
 }
 
-static bool names(const char *entry, const char *name)
+/* Whether an entry of `env` is NAME or NAME=VALUE. */
+static bool is_entry_for(const char *entry, const char *name)
 {
     return starts_with(entry, name) && (entry[strlen(name)] == '=' || !entry[strlen(name)]);
 }
@@ -126,7 +127,7 @@ static bool passes_on(const struct policy *policy, const char *name)
 static void withhold(struct policy *policy, const char *name)
 {
     for (size_t i = policy->env.count; i-- > 0;)
-        if (names(policy->env.items[i], name))
+        if (is_entry_for(policy->env.items[i], name))
             strlist_remove_at(&policy->env, i);
     strlist_add_once(&policy->unset_env, name);
 }

@@ -225,11 +225,11 @@ const struct option *option_by_key(const char *key)
     return NULL;
 }
 
-const struct option *option_nearest(const char *typed, bool among_keys)
+const struct option *option_nearest(const char *typed)
 {
     struct spelling spelling = {.typed = typed};
     OPTION_EACH (option)
-        if (among_keys ? option->role == ROLE_POLICY : option_arity(option) >= 0)
+        if (option_arity(option) >= 0)
             spelling_consider(&spelling, option->name);
     return spelling.best ? option_by_name(spelling.best) : NULL;
 }

@@ -55,8 +55,8 @@ extern const struct option options[];
 
 const struct option *option_by_name(const char *name);
 const struct option *option_by_key(const char *key);
-/* The flag, or with `among_keys` the policy key, that was most likely meant; or NULL. */
-const struct option *option_nearest(const char *typed, bool among_keys);
+/* The flag that was most likely meant, or NULL. */
+const struct option *option_nearest(const char *typed);
 /* How many words follow the flag; -1 for a key that has no flag. */
 int option_arity(const struct option *option);
 
