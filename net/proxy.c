@@ -3,7 +3,6 @@
 #include "base/io.h"
 #include "base/memory.h"
 #include "base/message.h"
-#include "base/text.h"
 #include "net/session.h"
 #include "net/wire.h"
 
@@ -18,8 +17,6 @@
 #define SPARE_DESCRIPTORS 128
 #define ACCEPTS_PER_TURN 64
 
-enum { TYPE_POINTER = 12, TYPE_IPV6 = 28 };
-
 struct entrance {
     LIST_ENTRY(entrance) link;
     struct watch watch;
@@ -28,10 +25,9 @@ struct entrance {
 
 static struct proxy proxy = {.inside_sockets = -1};
 static LIST_HEAD(, entrance) entrances;
-static struct watch channel, resolver;
+static struct watch channel;
 static struct timer last_call;
 static size_t session_limit = MAX_SESSIONS;
-static char own_name[HOST_NAME_SIZE];
 
 /* Sent before the client hears of it, so that it is in the result even if the command ends at once.
  * If the supervisor is gone, the loop learns that by itself. */
@@ -45,62 +41,6 @@ static void report_refusal(const struct refusal *refusal)
 static void report_use(const struct destination *destination)
 {
     (void)message_send(PROXY_CHANNEL, PROXY_USE, destination, sizeof *destination, NULL, 0);
-}
-
-/* Runtimes ask these of their own accord, and each IPv6 question comes with one for IPv4. */
-static bool is_routine(const struct dns_query *query)
-{
-    const char *name = query->host.name;
-    return query->type == TYPE_POINTER || query->type == TYPE_IPV6 ||
-           strcasecmp(name, own_name) == 0 || strcmp(name, "localhost") == 0 ||
-           ends_with(name, ".localhost");
-}
-
-static void answer_query(const uint8_t *packet, size_t length, struct buffer *reply)
-{
-    struct dns_query query;
-    struct refusal refusal;
-    if (!dns_parse_query(packet, length, &query))
-        return;
-    if (query.host.name[0] && access_allows(&proxy.access, &query.host, &refusal)) {
-        struct address address = stand_in_for(&proxy.stand_ins, query.host.name);
-        dns_add_reply(reply, packet, &query, &address);
-        return;
-    }
-    if (query.host.name[0] && !is_routine(&query))
-        report_refusal(&refusal);
-    dns_add_reply(reply, packet, &query, NULL);
-}
-
-static void answer_keeper(const uint8_t *packet, struct buffer *reply)
-{
-    struct detour detour;
-    struct refusal refusal;
-    memcpy(&detour, packet, sizeof detour);
-    struct destination destination = {.address = detour.address, .port = detour.port};
-    proxy_restore_name(&proxy, &destination);
-    bool allowed = access_allows(&proxy.access, &destination, &refusal);
-    if (!allowed)
-        report_refusal(&refusal);
-    buffer_add_char(reply, (char)allowed);
-}
-
-static void on_datagram(void *owner, short events)
-{
-    (void)owner;
-    (void)events;
-    static const uint8_t magic[] = DETOUR_MAGIC;
-    uint8_t packet[1500];
-    union socket_address sender;
-    socklen_t size = sizeof sender;
-    AUTO_BUFFER struct buffer reply = {0};
-    ssize_t length = recvfrom(resolver.fd, packet, sizeof packet, 0, &sender.any, &size);
-    if (length == sizeof(struct detour) && memcmp(packet, magic, sizeof magic) == 0)
-        answer_keeper(packet, &reply);
-    else if (length > 0)
-        answer_query(packet, (size_t)length, &reply);
-    if (reply.length) /* a lost datagram is asked for again */
-        (void)sendto(resolver.fd, reply.data, reply.length, 0, &sender.any, size);
 }
 
 static void on_knock(void *owner, short events)
@@ -179,7 +119,7 @@ static int receive_orders(struct error *error)
     proxy.refused = report_refusal;
     proxy.used = order.body[0] ? report_use : NULL;
     proxy.inside_sockets = order.fds[DOORWAY_SOCKETS];
-    watch_start(&resolver, proxy.loop, order.fds[DOORWAY_RESOLVER], POLLIN, on_datagram, NULL);
+    resolver_start(&proxy, order.fds[DOORWAY_RESOLVER]);
     if (order.fds[DOORWAY_LISTENER] >= 0)
         add_entrance(order.fds[DOORWAY_LISTENER], 0);
     if (access_init(&proxy.access, &allow, &deny, &ports, error) < 0)
@@ -226,8 +166,9 @@ static int settle(struct error *error)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) < 0 ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) < 0 ||
-        gethostname(own_name, sizeof own_name - 1) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
-        prctl(PR_SET_NAME, PROXY_PROGRAM_NAME) < 0 || chdir("/") < 0)
+        gethostname(proxy.own_name, sizeof proxy.own_name - 1) < 0 ||
+        signal(SIGPIPE, SIG_IGN) == SIG_ERR || prctl(PR_SET_NAME, PROXY_PROGRAM_NAME) < 0 ||
+        chdir("/") < 0)
         return fail_errno(error, "cannot set the proxy up");
     if (files.rlim_max < 2 * MAX_SESSIONS + SPARE_DESCRIPTORS)
         session_limit =

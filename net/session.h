@@ -23,7 +23,9 @@ struct proxy {
     struct upstreams upstreams;
     struct stand_ins stand_ins;
     struct lookups lookups;
-    int inside_sockets; /* DOORWAY_SOCKETS */
+    struct watch resolver;
+    char own_name[HOST_NAME_SIZE]; /* the host's */
+    int inside_sockets;            /* DOORWAY_SOCKETS */
     LIST_HEAD(, session) sessions;
     size_t session_count;
     void (*refused)(const struct refusal *refusal);
@@ -81,6 +83,9 @@ phase session_tunnel;
 enum step session_say_farewell(struct session *session);
 /* Turns a stand-in back into its name. */
 void proxy_restore_name(const struct proxy *proxy, struct destination *destination);
+
+/* resolver.c */
+void resolver_start(struct proxy *proxy, int fd);
 
 /* session_http.c */
 phase session_read_request;
