@@ -360,9 +360,27 @@ print(sum(s.makefile('rb').read() == b'ready\n' + b'%d' % i * 9000 for i, s in e
     expect '.error | contains("https_proxy")'
 }
 
+@test "the caller's proxy is not left to choose an address, nor handed a raw stream" {
+    export http_proxy=http://upstream.test:3128
+    sbx --allow-host both.test --deny-host 192.0.2.20 curl -sf both.test
+    denied both.test:80 "remove --deny-host '192.0.2.20'"
+    refute logged upstream
+    raw "b'GET http://allowed.test/ HTTP/1.1\r\nConnection: Upgrade, close\r\nUpgrade: x\r\n\r\n'"
+    logged 'upstream CONNECT allowed.test:80'
+    unset http_proxy
+    sbx --allow-host both.test --deny-host 192.0.2.20 curl -sf both.test
+    printed "$HELLO"
+    other_untouched
+}
+
+@test "a server cannot turn a plain request into a raw stream unasked" {
+    raw "b'GET http://allowed.test/upgrade HTTP/1.1\r\n\r\nping\n'"
+    expect '.stdout | startswith("HTTP/1.1 502") and contains("unasked")'
+}
+
 @test "the proxy starts on first use, is confined, and ends with a killed sbxrun" {
     mkfifo go
-    background "${ONLINE[@]}" "$SBXRUN" --allow-host allowed.test \
+    DECOY=decoy background "${ONLINE[@]}" "$SBXRUN" --allow-host allowed.test \
         sh -c 'touch idle; cat go; curl -so used allowed.test; sleep 100' >/dev/null
     eventually test -e idle
     refute pgrep -P "$PID" -x sbxrun-proxy
@@ -375,6 +393,10 @@ print(sum(s.makefile('rb').read() == b'ready\n' + b'%d' % i * 9000 for i, s in e
     for line in 'Seccomp:.2' 'NoNewPrivs:.1' 'CapPrm:.0*$' 'NSpid:.*[^0-9]1$'; do
         grep -q "^$line" "/proc/$proxy/status"
     done
+    refute grep -qs DECOY "/proc/$proxy/environ"
+    if ((EUID == 0)) && setpriv --reuid=65534 true; then
+        grep -q '^Uid:.65534' "/proc/$proxy/status"
+    fi
     kill -KILL "$PID"
     eventually refute grep -qs '^State:.[^Z]' "/proc/$proxy/status" "/proc/$helper/status"
 }

@@ -8,6 +8,7 @@
 #include "live/variation.h"
 #include "serve/backlog.h"
 #include "serve/escapes.h"
+#include "serve/registry.h"
 #include "tests/unit/check.h"
 
 static void check_stripped(const char *input, const char *expected, const char *left)
@@ -146,8 +147,59 @@ static void test_brief_and_variation(void)
     policy_free(&policy);
 }
 
+static void refuse(struct site *site, const struct application *application,
+                   struct admission *admission, int *keeper)
+{
+    (void)site, (void)application;
+    *keeper = -1;
+    admission->status = STATUS_SETUP_FAILED;
+}
+
+struct watcher {
+    struct waiter waiter;
+    enum run_status status;
+};
+
+static void note_status(void *owner)
+{
+    struct watcher *watcher = owner;
+    watcher->status = watcher->waiter.process->result.status;
+    waiter_stop(&watcher->waiter);
+}
+
+/* Below the cap, a command gets as far as the site, which has its own reason to refuse it. */
+static enum run_status status_beside(size_t running)
+{
+    AUTO_POLICY struct policy policy;
+    policy_init(&policy, PRESET_BASIC);
+    struct site site = {&(struct site_methods){.admit = refuse},
+                        loop_create(),
+                        &policy,
+                        &policy,
+                        &(struct venue){0},
+                        .agent = ""};
+    struct registry registry = {&site, "", .running = running};
+    struct job_spec spec = {(char *[]){"true", NULL}, .policy = &policy};
+    struct watcher watcher;
+    waiter_start(&watcher.waiter, registry_start(&registry, &spec, PROCESS_BACKGROUND, NULL),
+                 note_status, &watcher);
+    while (watcher.waiter.process)
+        CHECK(loop_step(site.loop) == 0);
+    CHECK(registry.running == running);
+    registry_free(&registry);
+    loop_free(site.loop);
+    return watcher.status;
+}
+
+static void test_cap_on_running(void)
+{
+    CHECK(status_beside(REGISTRY_MAX_RUNNING - 1) == STATUS_SETUP_FAILED);
+    CHECK(status_beside(REGISTRY_MAX_RUNNING) == STATUS_RATE_LIMITED);
+}
+
 int main(void)
 {
+    test_cap_on_running();
     test_escapes();
     test_escapes_with_a_limit();
     test_backlog();
