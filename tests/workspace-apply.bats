@@ -265,3 +265,29 @@ EOF
     expect -s '.[0].status == "failed" and (.[0].error | contains("No space left"))
         and .[1] == "a filler gone z old old" and .[2].success and .[3] == "a big z new new 614400"'
 }
+
+@test "whatever else would make git run something is held back" {
+    make_checkout
+    mkdir scripts .git/rebase-merge
+    ln -s scripts middle
+    git config include.path ../middle/settings
+    cow 'touch .git/rebase-merge/git-rebase-todo .git/harmless; rm middle
+        ln -s ../src .git/modules; git init -q other; touch other/.git/commondir other/.git/config.worktree'
+    applies
+    listed held_back "deleted middle" "added other/.git/commondir" "added other/.git/config" \
+        "added other/.git/config.worktree" "added .git/modules" \
+        "added .git/rebase-merge/git-rebase-todo"
+}
+
+@test "overlayfs's own marks are neither taken from the command nor applied" {
+    mkdir dir
+    touch dir/kept
+    cow 'mkdir made; touch made/empty; python3 -c "
+import contextlib, os
+for path, name in (\"dir\", \"opaque\"), (\"made\", \"opaque\"), (\"made/empty\", \"whiteout\"):
+    with contextlib.suppress(OSError):
+        os.setxattr(path, \"user.overlay.\" + name, b\"y\")"'
+    listed changes "added made" "added made/empty"
+    applies
+    [[ -e dir/kept && $(python3 -c 'import os; print(os.listxattr("made"))') != *overlay* ]]
+}
