@@ -1,5 +1,7 @@
 #!/usr/bin/env bats
 # The short forms of tests/faults and tests/soak. `make faults` and `make soak` run them in full.
+# They look for what any run of this user has left, so no other test may be killing one meanwhile.
+# bats file_tags=alone
 
 load helpers
 
