@@ -2,7 +2,8 @@
 
 #include "base/io.h"
 #include "base/memory.h"
-#include "workspace/edits.h"
+#include "base/path.h"
+#include "base/strlist.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,10 +22,14 @@ static void add_whole(struct buffer *out, const struct buffer *text, char sign)
     for (const char *at = text->data, *end = at + text->length; at < end; count++) {
         const char *newline = memchr(at, '\n', (size_t)(end - at));
         const char *next = newline ? newline + 1 : end;
-        edits_add_line(&lines, sign, at, (size_t)(next - at));
+        buffer_add_char(&lines, sign);
+        buffer_add(&lines, at, (size_t)(next - at));
+        if (!newline)
+            buffer_add_string(&lines, "\n\\ No newline at end of file\n");
         at = next;
     }
-    edits_add_header(out, 0, sign == '-' ? count : 0, 0, sign == '+' ? count : 0);
+    AUTO_FREE char *range = count == 1 ? copy_string("1") : format_string("1,%zu", count);
+    buffer_printf(out, "@@ -%s +%s @@\n", sign == '-' ? range : "0,0", sign == '+' ? range : "0,0");
     buffer_add(out, lines.data, lines.length);
 }
 
@@ -72,8 +77,6 @@ int hunks_add(struct buffer *out, const struct buffer *old, const struct buffer 
         add_whole(out, old->length ? old : new, old->length ? '-' : '+');
         return 0;
     }
-    if (edits_add_hunks(out, old, new))
-        return 0;
     const char *program = find_diff();
     if (!program)
         return fail(error, "there is no /usr/bin/diff (install diffutils)");

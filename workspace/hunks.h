@@ -1,5 +1,4 @@
-/* The hunks between two texts, from the system's diff if they are long or far apart. It sees
- * nothing but those bytes. */
+/* The hunks between two texts, from the system's diff. It sees nothing but those bytes. */
 #pragma once
 
 #include "base/buffer.h"
