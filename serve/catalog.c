@@ -12,7 +12,9 @@
 /* Under "tools", each has an input schema, an "effect" that stands for its annotations, and the
  * names of the groups of "outputs" that make up its output schema. */
 extern const char tool_descriptions[];
+/* Global, since link-time optimization may put its users in another object. */
 __asm__(".pushsection .rodata\n"
+        ".globl tool_descriptions\n"
         "tool_descriptions: .incbin \"serve/tools.json\"\n"
         ".byte 0\n"
         ".popsection");
