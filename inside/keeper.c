@@ -142,6 +142,14 @@ static int start_step(struct keeper *keeper, bool is_build, struct error *error)
     return 0;
 }
 
+/* For what the job must have heard before the command may start. */
+static int announce(const struct keeper *keeper, uint32_t type, int fd, struct error *error)
+{
+    if (message_send(keeper->channel.fd, type, NULL, 0, &fd, fd >= 0) < 0)
+        return fail_errno(error, "cannot report to the supervisor");
+    return 0;
+}
+
 static int open_terminal(struct keeper *keeper, struct error *error)
 {
     const struct interior *interior = keeper->interior;
@@ -158,8 +166,7 @@ static int open_terminal(struct keeper *keeper, struct error *error)
     if (interior->plan->approach.backend == BACKEND_LANDLOCK &&
         landlock_allow_terminal(interior->plan, interior->ruleset, slave, error) < 0)
         return -1;
-    tell(keeper, MSG_TERMINAL, NULL, 0, pty.master);
-    return 0;
+    return announce(keeper, MSG_TERMINAL, pty.master, error);
 }
 
 static void start(struct keeper *keeper, struct message *message)
@@ -170,9 +177,8 @@ static void start(struct keeper *keeper, struct message *message)
         keeper->request.fds[i] = take_fd(&message->fds[i]);
     keeper->oom_kills_before = cgroup_oom_kills(&keeper->interior->cgroup);
     keeper->refused_forks_before = cgroup_refused_forks(&keeper->interior->cgroup);
-    if (keeper->interior->is_live)
-        tell(keeper, MSG_STARTING, NULL, 0, -1);
     if (!message_body(message, &keeper->start, sizeof keeper->start) ||
+        (keeper->interior->is_live && announce(keeper, MSG_STARTING, -1, &error) < 0) ||
         (keeper->start.tty && open_terminal(keeper, &error) < 0) ||
         start_step(keeper, keeper->start.has_build, &error) < 0)
         give_up(keeper, &error);
