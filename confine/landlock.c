@@ -94,12 +94,16 @@ static int allow_except(const struct ruleset *ruleset, const char *path, mode_t 
         has_hole = has_hole || path_is_within(hole, path);
     if (!has_hole)
         return allow(ruleset, path, mode, rights);
-    AUTO_CLOSEDIR DIR *directory = strlist_has(holes, path) ? NULL : open_directory(AT_FDCWD, path);
-    for (struct dirent *entry; directory && (entry = next_entry(directory));) {
+    if (strlist_has(holes, path))
+        return 0;
+    AUTO_CLOSEDIR DIR *directory = open_directory(AT_FDCWD, path);
+    for (struct dirent *entry; directory && (errno = 0, entry = next_entry(directory));) {
         AUTO_FREE char *child = path_join(path, entry->d_name);
         if (entry->d_type != DT_LNK && allow_except(ruleset, child, 0, rights, holes) < 0)
             return -1;
     }
+    if (errno && errno != ENOENT && errno != ENOTDIR && errno != ELOOP && errno != EACCES)
+        return fail_errno(ruleset->error, "cannot list %s to grant it with Landlock", path);
     return 0;
 }
 

@@ -27,8 +27,11 @@ void call_answer(const struct call *call, int64_t result)
         response.error = (int32_t)result;
     else
         response.val = result;
-    /* This fails only if the thread has stopped waiting. */
-    (void)ioctl(call->mediator->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    /* ENOENT means that the thread has stopped waiting. After any other error it still waits. */
+    for (int attempt = 0; attempt < 3; attempt++)
+        if (ioctl(call->mediator->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) == 0 ||
+            errno == ENOENT)
+            return;
 }
 
 int64_t call_deny(const struct call *call, int kind, const char *what, const char *hint, int code)
