@@ -50,6 +50,10 @@
 #define LINK_AND_UNLINK "link unlink linkat unlinkat"
 #endif
 
+#ifndef F_SETDELEG
+#define F_SETDELEG (F_SETLEASE + 16)
+#endif
+
 #define X32_CALLS 0x40000000U
 #define O_TMPFILE_BIT (O_TMPFILE & ~O_DIRECTORY)
 
@@ -142,6 +146,8 @@ static const struct rule guards[] = {
     {FILTER_HOST_VIEW, OBSERVE, "openat", {OPENS_OBJECT(O_NOFOLLOW), NO_SETID(3)}},
     {FILTER_HOST_VIEW, OBSERVE, "openat", {OPENS_OBJECT(O_EXCL), NO_SETID(3)}},
     {FILTER_HOST_VIEW, OBSERVE, LINK_AND_UNLINK, {{0}}},
+    /* A delegation would make the keeper wait in those. The error is an older kernel's. */
+    {FILTER_HOST_VIEW, QUIETLY(EINVAL), "fcntl", {IS(1, F_SETDELEG)}},
 
     /* A descriptor's owner gets signals too. */
     {FILTER_SIGNALS, ASK, "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo", {{0}}},

@@ -31,7 +31,7 @@ int call_write(const struct call *call, uint64_t address, const void *bytes, siz
 int call_open(const struct call *call, int directory, const char *path, int flags);
 /* A copy of one of the thread's descriptors. */
 int call_copy_descriptor(const struct call *call, int number);
-/* The same for a socket, with a way round where copying is forbidden. */
+/* The same for a socket, with a way round where it cannot be copied. */
 int call_borrow_socket(const struct call *call, int number, int family);
 /* Gives the thread a copy of `fd`, as `number` unless that is -1. Returns the number. */
 int call_give_descriptor(const struct call *call, int fd, int number, bool closes_on_exec);
@@ -41,9 +41,12 @@ int64_t call_answer_with_descriptor(const struct call *call, int fd, bool closes
 /* The entry of the plan that lets the sandbox write to an opened file, or NULL. */
 const struct mount *call_writable_mount(const struct call *call, int fd);
 
-/* connect() on a blocking socket, which may wait for minutes, as the keeper must not. */
-int64_t call_connect_in_child(const struct call *call, int fd, const struct sockaddr *address,
-                              socklen_t length);
+/* These make a call that may wait, as the keeper must not, and return what the handler should. An
+ * action that is interrupted is done again, in a child. */
+typedef int64_t call_action(const struct call *call, const void *context);
+int64_t call_perform(const struct call *call, call_action *action, const void *context);
+int64_t call_connect(const struct call *call, int fd, const struct sockaddr *address,
+                     socklen_t length);
 
 bool is_metadata_call(const char *name);
 int64_t mediate_file(const struct call *call);

@@ -115,6 +115,12 @@ static int apply(const struct call *call, const struct shape *shape, int fd)
     }
 }
 
+/* It waits for whoever holds a lease on the file, which may be the command. */
+static int64_t change_file(const struct call *call, const void *fd)
+{
+    return apply(call, shape_named(call->name), *(const int *)fd) < 0 ? -errno : 0;
+}
+
 /* A memory file, pipe or socket is in no directory, so the command has it only if it made it or was
  * given it. Not so an eventfd or the like: all of those on the host share one inode. */
 static bool is_nameless(int fd, const struct stat *status)
@@ -141,5 +147,5 @@ int64_t mediate_file(const struct call *call)
     bool is_device = S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode);
     if (is_device || !(call_writable_mount(call, fd) || is_nameless(fd, &status)))
         return -EPERM;
-    return apply(call, shape, fd) < 0 ? -errno : 0;
+    return call_perform(call, change_file, &fd);
 }

@@ -27,8 +27,8 @@ struct given_address {
     socklen_t length;
 };
 
-/* Docker's filter forbids taking a copy of the socket. A new one of its kind then takes its place,
- * without the options that were set on the old. */
+/* Where there is no copy of the socket to be had, as under Docker's filter, a new one of its kind
+ * takes its place, without the options that were set on the old. */
 static int replace_socket(const struct call *call, int number, int family)
 {
     char path[64], protocol[32] = "";
@@ -49,10 +49,25 @@ static int replace_socket(const struct call *call, int number, int family)
     return given < 0 ? given : take_fd(&fd);
 }
 
+/* Before Linux 6.9 a copy comes from the first thread, which may have ended or have other
+ * descriptors. */
+static bool is_wrong_copy(const struct call *call, int number, int copy)
+{
+    char path[64];
+    struct stat own, got;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", call->thread, number);
+    return stat(path, &own) == 0 && (copy < 0 || fstat(copy, &got) < 0 ||
+                                     got.st_dev != own.st_dev || got.st_ino != own.st_ino);
+}
+
 int call_borrow_socket(const struct call *call, int number, int family)
 {
     int fd = call_copy_descriptor(call, number);
-    return fd == -EPERM || fd == -ENOSYS ? replace_socket(call, number, family) : fd;
+    if (fd != -EPERM && fd != -ENOSYS && !is_wrong_copy(call, number, fd))
+        return fd;
+    if (fd >= 0)
+        close_fd(&fd);
+    return replace_socket(call, number, family);
 }
 
 /* The sandbox's own sockets are in its private directories, or newer than it in a writable one. */
@@ -103,12 +118,7 @@ int64_t mediate_connect(const struct call *call)
         (status = call_borrow_socket(call, (int)call->arguments[0], address.any.sa_family)) < 0)
         return status;
     AUTO_CLOSE int fd = status;
-    int flags = fcntl(fd, F_GETFL);
-    if (flags < 0)
-        return -errno;
-    if (!(flags & O_NONBLOCK))
-        return call_connect_in_child(call, fd, &address.any, address.length);
-    return connect(fd, &address.any, address.length) < 0 ? -errno : 0;
+    return call_connect(call, fd, &address.any, address.length);
 }
 
 /* A pair of datagram sockets could send to any path. Packet sockets work alike, and cannot. */

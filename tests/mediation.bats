@@ -50,21 +50,32 @@ as_outside() {
     [[ $(<"$OUTSIDE/decoy") == decoy-text ]]
 }
 
+@test "a call that waits for a lease does not hold up the keeper" {
+    need_landlock
+    sbx --backend landlock --timeout 100 python3 mediated.py leased
+    printed "4 1"
+}
+
 @test "a signal interrupts a connection that waits" {
-    as_outside EINTR interrupt alone
-    as_outside EINTR interrupt threads
+    as_outside EINTR interrupt fail alone
+    as_outside EINTR interrupt fail threads
 }
 
 @test "with SA_RESTART the handler runs, and the connection goes on" {
-    as_outside "done" interrupt restart
+    as_outside "done" interrupt restart alone
+    as_outside "done" interrupt restart threads
+}
+
+@test "a connection that waits goes on after its process was stopped" {
+    as_outside "done" suspend
 }
 
 @test "the keeper stops connecting for a process that is gone" {
     SBXRUN_LANDLOCK_ABI=5 works "done" --timeout 60 python3 mediated.py abandon
 }
 
-@test "a thread with descriptors of its own can connect" {
-    python3 -c 'import os; os.pidfd_open(os.getpid(), os.O_EXCL)' ||
-        skip "this kernel has no PIDFD_THREAD"
+# bats test_tags=vm
+@test "a thread can connect with descriptors of its own, or when the first has ended" {
     as_outside "done" own_table
+    as_outside "done" last_thread
 }

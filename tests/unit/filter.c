@@ -135,6 +135,7 @@ static void each_trait_closes_its_gaps(void)
              {0}},
             {"ioctl", {0, FS_IOC_SETFLAGS}},
             {"ioctl", {0, FS_IOC_FSSETXATTR}},
+            {"fcntl", {0, F_SETLEASE + 16}}, /* F_SETDELEG */
             {"open", {0, O_RDONLY | O_TRUNC}},
             {"open", {0, O_ACCMODE}},
             {"openat", {0, 0, O_RDONLY | O_TRUNC}},
