@@ -2,57 +2,65 @@
 
 #include "base/memory.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-static char *canonical_text(const struct json *value);
+static void put_canonical(struct buffer *out, const char *key, const struct json *value);
 
-static int compare_texts(const void *a, const void *b)
+static int compare_keys(const void *a, const void *b)
 {
-    return strcmp(*(char *const *)a, *(char *const *)b);
+    return strcmp((*(const struct json *const *)a)->key, (*(const struct json *const *)b)->key);
 }
 
-static struct strlist canonical_children(const struct json *parent, bool sorted)
+static void put_sorted(struct buffer *out, const char *key, const struct json *object)
 {
-    struct strlist texts = {0};
-    JSON_EACH (child, parent) {
-        struct buffer text = {0};
-        AUTO_FREE char *value = canonical_text(child);
-        json_put_raw(&text, child->key, value, strlen(value));
-        strlist_add_owned(&texts, buffer_take(&text));
+    AUTO_FREE const struct json **members = allocate((object->length + 1) * sizeof(struct json *));
+    size_t count = 0;
+    JSON_EACH (member, object)
+        members[count++] = member;
+    qsort(members, count, sizeof(struct json *), compare_keys);
+    json_begin_object(out, key);
+    for (size_t i = 0; i < count; i++)
+        put_canonical(out, members[i]->key, members[i]);
+    json_end_object(out);
+}
+
+/* The same text for equal values, and for no others. */
+static void put_canonical(struct buffer *out, const char *key, const struct json *value)
+{
+    int64_t integer;
+    if (json_integer(value, &integer)) {
+        json_put_int(out, key, integer);
+    } else if (value->type == JSON_NUMBER) {
+        AUTO_FREE char *digits = format_string("%.19g", value->number);
+        json_put_raw(out, key, digits, strlen(digits));
+    } else if (value->type == JSON_STRING) {
+        json_put_bytes(out, key, value->string, value->length);
+    } else if (value->type == JSON_ARRAY) {
+        json_begin_array(out, key);
+        JSON_EACH (item, value)
+            put_canonical(out, NULL, item);
+        json_end_array(out);
+    } else if (value->type == JSON_OBJECT) {
+        put_sorted(out, key, value);
+    } else {
+        json_put_raw(out, key, value->raw, value->raw_length);
     }
-    if (sorted && texts.count)
-        qsort(texts.items, texts.count, sizeof *texts.items, compare_texts);
-    return texts;
 }
 
-/* The same for equal values, and for no others. */
 static char *canonical_text(const struct json *value)
 {
     struct buffer text = {0};
-    int64_t integer;
-    if (json_integer(value, &integer)) {
-        buffer_printf(&text, "%" PRId64, integer);
-    } else if (value->type == JSON_NUMBER) {
-        buffer_printf(&text, "%.19g", value->number);
-    } else if (value->type == JSON_STRING) {
-        json_put_bytes(&text, NULL, value->string, value->length);
-    } else if (value->type == JSON_ARRAY || value->type == JSON_OBJECT) {
-        AUTO_STRLIST struct strlist parts = canonical_children(value, value->type == JSON_OBJECT);
-        buffer_add_char(&text, value->raw[0]);
-        STRLIST_EACH (part, &parts)
-            buffer_printf(&text, "%s%s", text.length > 1 ? "," : "", part);
-        buffer_add_char(&text, value->raw[value->raw_length - 1]);
-    } else {
-        buffer_add(&text, value->raw, value->raw_length);
-    }
+    put_canonical(&text, NULL, value);
     return buffer_take(&text);
 }
 
 bool json_matches(const struct json *value, const struct json *first, bool and_later)
 {
-    AUTO_FREE char *text = canonical_text(value);
+    AUTO_FREE char *text = NULL;
     for (const struct json *other = first; other; other = and_later ? other->next : NULL) {
+        if (other->type != value->type || other->length != value->length)
+            continue;
+        text = text ?: canonical_text(value);
         AUTO_FREE char *other_text = canonical_text(other);
         if (strcmp(text, other_text) == 0)
             return true;
@@ -60,11 +68,22 @@ bool json_matches(const struct json *value, const struct json *first, bool and_l
     return false;
 }
 
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 bool json_has_repeats(const struct json *array)
 {
-    AUTO_STRLIST struct strlist items = canonical_children(array, true);
-    for (size_t i = 1; i < items.count; i++)
-        if (strcmp(items.items[i - 1], items.items[i]) == 0)
+    if (array->length < 2)
+        return false;
+    AUTO_STRLIST struct strlist texts = {0};
+    JSON_EACH (item, array)
+        strlist_add_owned(&texts, canonical_text(item));
+    if (texts.count)
+        qsort(texts.items, texts.count, sizeof *texts.items, compare_texts);
+    for (size_t i = 1; i < texts.count; i++)
+        if (strcmp(texts.items[i - 1], texts.items[i]) == 0)
             return true;
     return false;
 }

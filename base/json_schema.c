@@ -1,36 +1,19 @@
-#include "base/json_schema.h"
+/* The walk through a schema, and the keywords that lead into its parts or a value's. */
+#include "base/json_schema_private.h"
 
-#include "base/json_compare.h"
+#include "base/loop.h"
 #include "base/memory.h"
 #include "base/pattern.h"
-#include "base/text.h"
 
 #include <string.h>
 
 /* References can make a small schema loop, or take for ever. */
 #define MAX_DEPTH 256
 #define TIME_LIMIT_MS 2000
-#define STEPS_BETWEEN_CHECKS 64
 
 #define KIND(type) (1U << JSON_##type)
 #define ANY_KIND (~0U)
 #define SCHEMA_KIND (KIND(OBJECT) | KIND(BOOL))
-
-struct check {
-    const struct json *root;
-    enum schema_nulls nulls;
-    struct error *error;
-    unsigned depth, steps;
-    uint64_t deadline;
-    bool gave_up; /* there is no verdict, so `not` and its like must not turn the failure round */
-};
-
-/* One keyword of `schema`, about to be applied to `value`. */
-struct use {
-    struct check *check;
-    const struct json *schema, *keyword, *value;
-    struct error *error;
-};
 
 static int apply(struct check *check, const struct json *schema, const struct json *value);
 
@@ -40,11 +23,18 @@ static int give_up(struct check *check, const char *what, const char *why)
     return fail(check->error, "the schema's %.60s %s", what, why);
 }
 
+int schema_malformed(const struct use *use)
+{
+    return give_up(use->check, use->keyword->key, "is malformed");
+}
+
 static int take_step(struct check *check)
 {
     if (check->gave_up)
         return -1;
-    if (++check->steps % STEPS_BETWEEN_CHECKS == 0 && own_cpu_ms() >= check->deadline)
+    /* One step can be long, so each looks at a clock: at first the cheap one, which is never
+     * behind. */
+    if (now_ms() - check->started_ms >= TIME_LIMIT_MS && own_cpu_ms() >= check->deadline)
         return give_up(check, "check", "takes more than 2 s of CPU time");
     return 0;
 }
@@ -54,8 +44,7 @@ static bool fits(struct check *check, const struct json *schema, const struct js
     return apply(check, schema, value) == 0;
 }
 
-/* Quotes the keyword's value between two texts, unless the check has failed for a deeper reason. */
-static int expected(const struct use *use, const char *before, const char *after)
+int schema_expected(const struct use *use, const char *before, const char *after)
 {
     if (use->check->gave_up)
         return -1;
@@ -64,86 +53,7 @@ static int expected(const struct use *use, const char *before, const char *after
     return fail(use->error, "expected %s%.400s%s", before, quoted.data, after);
 }
 
-static bool is_whole(double number)
-{
-    return number <= -0x1p53 || number >= 0x1p53 || number == (double)(int64_t)number;
-}
-
-static bool has_type(const struct json *value, const struct json *name)
-{
-    static const char *const names[] = {"null", "boolean", "number", "string", "array", "object"};
-    const char *type = json_text(name) ?: "";
-    return strcmp(type, "integer") == 0 ? value->type == JSON_NUMBER && is_whole(value->number)
-                                        : strcmp(type, names[value->type]) == 0;
-}
-
-static int check_type(const struct use *use)
-{
-    JSON_EACH (name, use->keyword)
-        if (has_type(use->value, name))
-            return 0;
-    const char *type = json_text(use->keyword);
-    if (!type)
-        return expected(use, "one of the types ", "");
-    if (has_type(use->value, use->keyword))
-        return 0;
-    return fail(use->error, "expected %s %.60s", strchr("aio", *type) ? "an" : "a", type);
-}
-
-static int check_enum(const struct use *use)
-{
-    return json_matches(use->value, use->keyword->child, true) ? 0 : expected(use, "one of ", "");
-}
-
-static int check_const(const struct use *use)
-{
-    return json_matches(use->value, use->keyword, false) ? 0 : expected(use, "", "");
-}
-
-/* A long double holds every 64-bit integer. */
-static long double size_of(const struct json *value)
-{
-    int64_t integer;
-    if (value->type == JSON_NUMBER)
-        return json_integer(value, &integer) ? (long double)integer : value->number;
-    size_t count = value->length;
-    for (size_t i = 0; value->type == JSON_STRING && i < value->length; i++)
-        count -= (value->string[i] & 0xC0) == 0x80;
-    return count;
-}
-
-static int check_bound(const struct use *use)
-{
-    static const char *const units[] = {[JSON_NUMBER] = "",
-                                        [JSON_STRING] = " character(s)",
-                                        [JSON_ARRAY] = " item(s)",
-                                        [JSON_OBJECT] = " member(s)"};
-    const char *key = use->keyword->key, *unit = units[use->value->type];
-    long double size = size_of(use->value), bound = size_of(use->keyword);
-    if (starts_with(key, "min"))
-        return size >= bound ? 0 : expected(use, "at least ", unit);
-    if (starts_with(key, "max"))
-        return size <= bound ? 0 : expected(use, "at most ", unit);
-    if (ends_with(key, "Minimum"))
-        return size > bound ? 0 : expected(use, "more than ", unit);
-    return size < bound ? 0 : expected(use, "less than ", unit);
-}
-
-static int check_multiple(const struct use *use)
-{
-    int64_t value, factor;
-    if (use->keyword->number <= 0)
-        return give_up(use->check, use->keyword->key, "is malformed");
-    /* In binary 0.3 / 0.1 is not quite 3, so the quotient's last digits do not count. */
-    AUTO_FREE char *quotient = format_string("%.15g", use->value->number / use->keyword->number);
-    bool divides = json_integer(use->value, &value) && json_integer(use->keyword, &factor)
-                       ? value % factor == 0
-                       : !strstr(quotient, "inf") && is_whole(strtod(quotient, NULL));
-    return divides ? 0 : expected(use, "a multiple of ", "");
-}
-
-/* Returns as pattern_search() does. */
-static int search(struct check *check, const char *source, const char *text, size_t length)
+int schema_search(struct check *check, const char *source, const char *text, size_t length)
 {
     if (take_step(check) < 0)
         return -1;
@@ -152,14 +62,6 @@ static int search(struct check *check, const char *source, const char *text, siz
     pattern_free(pattern);
     check->gave_up |= found < 0;
     return found < 0 ? fail_context(check->error, "the schema's pattern") : found;
-}
-
-static int check_pattern(const struct use *use)
-{
-    if (!json_text(use->keyword))
-        return give_up(use->check, use->keyword->key, "is malformed");
-    int found = search(use->check, use->keyword->string, use->value->string, use->value->length);
-    return found > 0 ? 0 : expected(use, "a match of ", "");
 }
 
 /* prefixItems has a schema for each of the first items, and items has one for the rest. */
@@ -182,18 +84,14 @@ static int check_contains(const struct use *use)
 {
     const struct json *least = json_get(use->schema, "minContains");
     const struct json *most = json_get(use->schema, "maxContains");
+    if ((least && least->type != JSON_NUMBER) || (most && most->type != JSON_NUMBER))
+        return give_up(use->check, "minContains or maxContains", "is malformed");
     double count = 0;
     JSON_EACH (item, use->value)
         count += fits(use->check, use->keyword, item);
     if (count < (least ? least->number : 1))
-        return expected(use, "more items that fit ", "");
-    return most && count > most->number ? expected(use, "fewer items that fit ", "") : 0;
-}
-
-static int check_unique(const struct use *use)
-{
-    bool repeats = use->keyword->boolean && json_has_repeats(use->value);
-    return repeats ? fail(use->error, "expected no item twice") : 0;
+        return schema_expected(use, "more items that fit ", "");
+    return most && count > most->number ? schema_expected(use, "fewer items that fit ", "") : 0;
 }
 
 static const struct json *member(const struct use *use, const char *key)
@@ -221,7 +119,7 @@ static int check_pattern_properties(const struct use *use)
 {
     JSON_EACH (rule, use->keyword) {
         JSON_EACH (item, use->value) {
-            int found = search(use->check, rule->key, item->key, strlen(item->key));
+            int found = schema_search(use->check, rule->key, item->key, strlen(item->key));
             if (found < 0 || (found && apply_to_member(use->check, rule, item) < 0))
                 return -1;
         }
@@ -232,7 +130,7 @@ static int check_pattern_properties(const struct use *use)
 static bool is_declared(const struct use *use, const char *key)
 {
     JSON_EACH (rule, json_get(use->schema, "patternProperties"))
-        if (search(use->check, rule->key, key, strlen(key)))
+        if (schema_search(use->check, rule->key, key, strlen(key)))
             return true;
     return json_get(json_get(use->schema, "properties"), key);
 }
@@ -272,10 +170,13 @@ static int check_names(const struct use *use)
 static int require(const struct use *use, const struct json *keys)
 {
     if (keys->type != JSON_ARRAY)
-        return give_up(use->check, use->keyword->key, "is malformed");
-    JSON_EACH (key, keys)
-        if (!json_text(key) || !member(use, key->string))
+        return schema_malformed(use);
+    JSON_EACH (key, keys) {
+        if (!json_text(key))
+            return schema_malformed(use);
+        if (!member(use, key->string))
             return fail(use->error, "the argument %.*s is missing", (int)key->raw_length, key->raw);
+    }
     return 0;
 }
 
@@ -308,12 +209,13 @@ static int check_choice(const struct use *use)
     JSON_EACH (rule, use->keyword)
         if (fits(use->check, rule, use->value) && ++count == (any ? 1 : 2))
             break;
-    return count == 1 ? 0 : expected(use, any ? "one of " : "exactly one of ", "");
+    return count == 1 ? 0 : schema_expected(use, any ? "one of " : "exactly one of ", "");
 }
 
 static int check_not(const struct use *use)
 {
-    return fits(use->check, use->keyword, use->value) ? expected(use, "anything but ", "") : 0;
+    return fits(use->check, use->keyword, use->value) ? schema_expected(use, "anything but ", "")
+                                                      : 0;
 }
 
 static int check_condition(const struct use *use)
@@ -371,25 +273,25 @@ static const struct keyword {
     {"$recursiveRef", ANY_KIND, ANY_KIND, refuse_keyword},
     {"unevaluatedItems", ANY_KIND, KIND(ARRAY), refuse_keyword},
     {"unevaluatedProperties", ANY_KIND, KIND(OBJECT), refuse_keyword},
-    {"type", KIND(STRING) | KIND(ARRAY), ANY_KIND, check_type},
-    {"enum", KIND(ARRAY), ANY_KIND, check_enum},
-    {"const", ANY_KIND, ANY_KIND, check_const},
-    {"minimum", KIND(NUMBER), KIND(NUMBER), check_bound},
-    {"maximum", KIND(NUMBER), KIND(NUMBER), check_bound},
-    {"exclusiveMinimum", KIND(NUMBER), KIND(NUMBER), check_bound},
-    {"exclusiveMaximum", KIND(NUMBER), KIND(NUMBER), check_bound},
-    {"multipleOf", KIND(NUMBER), KIND(NUMBER), check_multiple},
-    {"minLength", KIND(NUMBER), KIND(STRING), check_bound},
-    {"maxLength", KIND(NUMBER), KIND(STRING), check_bound},
-    {"pattern", KIND(STRING), KIND(STRING), check_pattern},
-    {"minItems", KIND(NUMBER), KIND(ARRAY), check_bound},
-    {"maxItems", KIND(NUMBER), KIND(ARRAY), check_bound},
+    {"type", KIND(STRING) | KIND(ARRAY), ANY_KIND, schema_check_type},
+    {"enum", KIND(ARRAY), ANY_KIND, schema_check_enum},
+    {"const", ANY_KIND, ANY_KIND, schema_check_const},
+    {"minimum", KIND(NUMBER), KIND(NUMBER), schema_check_bound},
+    {"maximum", KIND(NUMBER), KIND(NUMBER), schema_check_bound},
+    {"exclusiveMinimum", KIND(NUMBER), KIND(NUMBER), schema_check_bound},
+    {"exclusiveMaximum", KIND(NUMBER), KIND(NUMBER), schema_check_bound},
+    {"multipleOf", KIND(NUMBER), KIND(NUMBER), schema_check_multiple},
+    {"minLength", KIND(NUMBER), KIND(STRING), schema_check_bound},
+    {"maxLength", KIND(NUMBER), KIND(STRING), schema_check_bound},
+    {"pattern", KIND(STRING), KIND(STRING), schema_check_pattern},
+    {"minItems", KIND(NUMBER), KIND(ARRAY), schema_check_bound},
+    {"maxItems", KIND(NUMBER), KIND(ARRAY), schema_check_bound},
     {"prefixItems", KIND(ARRAY), KIND(ARRAY), check_items},
     {"items", SCHEMA_KIND, KIND(ARRAY), check_items},
     {"contains", SCHEMA_KIND, KIND(ARRAY), check_contains},
-    {"uniqueItems", KIND(BOOL), KIND(ARRAY), check_unique},
-    {"minProperties", KIND(NUMBER), KIND(OBJECT), check_bound},
-    {"maxProperties", KIND(NUMBER), KIND(OBJECT), check_bound},
+    {"uniqueItems", KIND(BOOL), KIND(ARRAY), schema_check_unique},
+    {"minProperties", KIND(NUMBER), KIND(OBJECT), schema_check_bound},
+    {"maxProperties", KIND(NUMBER), KIND(OBJECT), schema_check_bound},
     {"patternProperties", KIND(OBJECT), KIND(OBJECT), check_pattern_properties},
     {"additionalProperties", SCHEMA_KIND, KIND(OBJECT), check_other_properties},
     {"properties", KIND(OBJECT), KIND(OBJECT), check_properties},
@@ -441,6 +343,7 @@ static int apply(struct check *check, const struct json *schema, const struct js
 int json_schema_check(const struct json *schema, const struct json *value, enum schema_nulls nulls,
                       struct error *error)
 {
-    struct check check = {schema, nulls, error, .deadline = own_cpu_ms() + TIME_LIMIT_MS};
+    struct check check = {schema, nulls, error, .started_ms = now_ms(),
+                          .deadline = own_cpu_ms() + TIME_LIMIT_MS};
     return apply(&check, schema, value);
 }

@@ -36,6 +36,7 @@ static void test_keywords(void)
         {"{'exclusiveMaximum':1}", "0", "1", "less than"},
         {"{'multipleOf':0.1}", "0.3", "0.35", "a multiple"},
         {"{'multipleOf':2}", "-4", "9007199254740993", "a multiple"},
+        {"{'multipleOf':1e400}", "0", "1e400", "a multiple"},
         {"{'maxLength':2}", "'é€'", "'abc'", "2 character"},
         {"{'pattern':'^\\\\u0061+$'}", "'aa'", "'aa\\n'", "a match"},
         {"{'prefixItems':[{'const':1}],'items':{'const':2}}", "[1,2]", "[1,1]", "item 1"},
@@ -66,16 +67,21 @@ static void test_keywords(void)
 
 static void test_what_cannot_be_checked_never_fits(void)
 {
-    static const char *const schemas[] = {"{'unevaluatedProperties':false}",
-                                          "{'$ref':'http://a.test/schema'}",
-                                          "{'$ref':'#'}",
-                                          "{'required':'a'}",
-                                          "{'properties':{'a':3}}",
-                                          "{'patternProperties':{'(':true}}"};
+    static const char *const schemas[] = {
+        "{'unevaluatedProperties':false}",
+        "{'$ref':'http://a.test/schema'}",
+        "{'$ref':'#'}",
+        "{'required':'a'}",
+        "{'required':[1]}",
+        "{'type':'objet'}",
+        "{'type':[1,'array']}",
+        "{'properties':{'a':{'contains':false,'minContains':'1'}}}",
+        "{'properties':{'a':3}}",
+        "{'patternProperties':{'(':true}}"};
     for (size_t i = 0; i < COUNT_OF(schemas); i++) {
         AUTO_FREE char *negated = format_string("{'anyOf':[{'not':%s},true]}", schemas[i]);
-        CHECK_CONTAINS(verdict(schemas[i], "{'a':1}"), "the schema's");
-        CHECK_CONTAINS(verdict(negated, "{'a':1}"), "the schema's");
+        CHECK_CONTAINS(verdict(schemas[i], "{'a':[1]}"), "the schema's");
+        CHECK_CONTAINS(verdict(negated, "{'a':[1]}"), "the schema's");
     }
 }
 
@@ -86,10 +92,21 @@ static void test_work_is_bounded(void)
                    "2 s of CPU time");
 }
 
+/* At each level, the value is compared with a constant and its items with each other. */
+static void test_depth_does_not_multiply_the_work(void)
+{
+    const char *opening = "[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[";
+    const char *closing = "]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]";
+    AUTO_FREE char *value = format_string("%s'%04000000d'%s", opening, 0, closing);
+    CHECK_EQUAL(verdict("{'not':{'const':1},'uniqueItems':true,'items':{'$ref':'#'}}", value),
+                "fits");
+}
+
 int main(void)
 {
     test_keywords();
     test_what_cannot_be_checked_never_fits();
     test_work_is_bounded();
+    test_depth_does_not_multiply_the_work();
     return 0;
 }
