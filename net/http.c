@@ -13,6 +13,7 @@
 #define BAD_REQUEST "400 Bad Request"
 #define TOO_LARGE "431 Request Header Fields Too Large"
 #define NOT_IMPLEMENTED "501 Not Implemented"
+#define STRAY_CHARACTER "a stray character in a header"
 
 #define SYMBOLS(X)                                                                                 \
     X(http_parser_init)                                                                            \
@@ -111,6 +112,8 @@ static int on_value(http_parser *parser, const char *bytes, size_t length)
     struct http_message *message = parser->data;
     if (message->head_done)
         return 0;
+    if (memchr(bytes, '\0', length)) /* the parser does not look at a value's first byte */
+        reject(message, BAD_REQUEST, STRAY_CHARACTER);
     buffer_add(&message->reader->value, bytes, length);
     message->reader->in_value = true;
     return 0;
@@ -204,7 +207,7 @@ static void check_request(struct http_message *request)
         reject(request, BAD_REQUEST, "a control character in the URL");
     for (char **header = request->headers.items; header && *header; header += 2) {
         if (strchr(header[0], ' ') || has_control(header[0], "") || has_control(header[1], "\t"))
-            reject(request, BAD_REQUEST, "a stray character in a header");
+            reject(request, BAD_REQUEST, STRAY_CHARACTER);
         if (strcasecmp(header[0], "transfer-encoding") != 0)
             continue;
         if (!request->chunked || !request->minor_version)
@@ -212,6 +215,14 @@ static void check_request(struct http_message *request)
         if (strcasecmp(header[1], "chunked") != 0)
             reject(request, NOT_IMPLEMENTED, "the only transfer encoding served is chunked");
     }
+}
+
+/* What the parser lets pass, and could not be written out as the same headers. */
+static void check_response(struct http_message *response)
+{
+    for (char **header = response->headers.items; header && *header; header += 2)
+        if (!header[0][0] || header[0][0] == ' ' || has_control(header[1], "\t"))
+            reject(response, BAD_REQUEST, STRAY_CHARACTER);
 }
 
 enum http_progress http_read_head(struct http_message *message, enum http_kind kind,
@@ -233,8 +244,8 @@ enum http_progress http_read_head(struct http_message *message, enum http_kind k
     else if (available == HTTP_MAX_HEAD)
         reject(message, memchr(bytes, '\n', available) ? TOO_LARGE : "414 URI Too Long",
                "the URL and the headers are longer than 64 KiB");
-    if (message->head_done && kind == HTTP_KIND_REQUEST)
-        check_request(message);
+    if (message->head_done)
+        (kind == HTTP_KIND_REQUEST ? check_request : check_response)(message);
     return message->problem ? HTTP_BAD : message->head_done ? HTTP_DONE : HTTP_MORE;
 }
 

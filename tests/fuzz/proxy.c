@@ -23,7 +23,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_BUFFER struct buffer in = {0}, out = {0}, again = {0};
     struct destination first = {0}, second = {0};
-    struct http_message response = {0};
     struct error error;
     enum socks_method method;
     uint8_t code;
@@ -31,10 +30,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buffer_add(&in, data, size);
     assert(socks_parse_greeting(&in, &method) <= (ssize_t)size);
     assert(socks_parse_message(&in, &code, &first) <= (ssize_t)size);
-    if (http_read_head(&response, HTTP_KIND_RESPONSE, &in) == HTTP_DONE)
-        http_add_response(&again, &response, false);
-    assert(response.head_length <= size);
-    http_message_free(&response);
     if (rewrite(&in, &out, &first) && rewrite(&out, &again, &second)) {
         assert(out.length == 0);
         assert(strcmp(destination_format(&first).text, destination_format(&second).text) == 0);

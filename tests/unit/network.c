@@ -272,6 +272,8 @@ static void test_forwarding(void)
          "HTTP/1.1 200 Fine\r\nContent-Length: 1\r\nVia: 1.1 sbxrun\r\n\r\n"},
         {"HTTP/1.0 200\r\nA: b\r\n c",
          "HTTP/1.1 200 \r\nA: b c\r\nVia: 1.0 sbxrun\r\nConnection: close\r\n"},
+        {"HTTP/1.1 200 OK\r\n : a", "400"},
+        {"HTTP/1.1 200 OK\r\n Content-Length: 1", "400"},
         {"HTTP/1.1 101 Go\r\nConnection: upgrade\r\nUpgrade: x",
          "Upgrade: x\r\nVia: 1.1 sbxrun\r\nConnection: Upgrade\r\n"}};
     for (size_t i = 0; i < COUNT_OF(requests); i++)
