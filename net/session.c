@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define FAREWELL_PATIENCE_MS 5000
+/* A peer that never pauses must not keep the proxy from its other clients, or from ending. */
+#define STEPS_PER_TURN 64
 
 static const uint8_t detour_magic[] = DETOUR_MAGIC;
 
@@ -35,7 +37,7 @@ enum step session_enter(struct session *session, phase *next, uint64_t patience_
     return STEP_AGAIN;
 }
 
-static void on_deadline(void *owner)
+static void on_timer(void *owner)
 {
     session_advance(owner);
 }
@@ -43,10 +45,15 @@ static void on_deadline(void *owner)
 void session_advance(struct session *session)
 {
     enum step step;
+    int steps = 0;
     do {
         session->client.watch.events = session->origin.watch.events = 0;
         step = session->phase(session);
-    } while (step == STEP_AGAIN);
+    } while (step == STEP_AGAIN && ++steps < STEPS_PER_TURN);
+    if (step == STEP_AGAIN) {
+        timer_start(&session->timer, session->proxy->loop, 0, on_timer, session);
+        return;
+    }
 
     /* With all of its bytes passed on, a client is not being read, and could leave unnoticed. */
     if (step == STEP_WAIT && session->sent_all && !session->received_all) {
@@ -57,7 +64,7 @@ void session_advance(struct session *session)
     /* A phase gets one call past its deadline, in which to end with better grace. */
     if (step == STEP_WAIT && now < session->deadline_ms + FAREWELL_PATIENCE_MS) {
         uint64_t delay = now < session->deadline_ms ? session->deadline_ms - now : 1000;
-        timer_start(&session->timer, session->proxy->loop, delay, on_deadline, session);
+        timer_start(&session->timer, session->proxy->loop, delay, on_timer, session);
         return;
     }
     if (step != STEP_CLOSE) {

@@ -58,6 +58,14 @@ DIAL='import socket, sys; print(socket.create_connection((sys.argv[1], sys.argv[
     other_untouched
 }
 
+@test "examples: the build reaches its registry, and no other host" {
+    REGISTRY_TOKEN=decoy-token sbx --policy "$REPO/examples/policies/build.json" \
+        curl -sk https://other.test https://registry.example.org
+    printed "$HELLO"
+    expect '[.denials[].what] == ["other.test:443"]'
+    other_untouched
+}
+
 @test "a denial names the host and the flag, and the client is told too" {
     allowed curl -s other.test other.test
     denied other.test:80 '--allow-host other.test'
@@ -241,6 +249,15 @@ time.sleep(300)" >result
         collect result
         expect '.status == "cancelled"'
     done
+}
+
+@test "a server that sends interim responses without end does not keep the proxy alive" {
+    background "${ONLINE[@]}" "$SBXRUN" --timeout none --allow-host allowed.test \
+        curl -s --http1.0 allowed.test/endless-hints >/dev/null
+    eventually logged hinting
+    proxy=$(pgrep -P "$PID" -x sbxrun-proxy)
+    kill -KILL "$PID"
+    eventually refute grep -qs '^State:.[^Z]' "/proc/$proxy/status"
 }
 
 @test "bodies pass intact in every framing" {
