@@ -32,6 +32,17 @@ static void ignore_events(void *owner, short events)
     (void)events;
 }
 
+void sandbox_kill(const struct sandbox *sandbox)
+{
+    /* Without a PID namespace, what descends from init would live on, and be lost from sight. */
+    AUTO_PIDLIST struct pidlist tree = {0};
+    if (!plan_has_namespaces(sandbox->interior.plan))
+        process_descendants(sandbox->init, &tree);
+    for (size_t i = 0; i < tree.count; i++)
+        (void)kill(tree.items[i], SIGKILL);
+    (void)kill(sandbox->init, SIGKILL);
+}
+
 void sandbox_destroy(struct sandbox *sandbox)
 {
     watchdog_stop(sandbox);
@@ -42,7 +53,7 @@ void sandbox_destroy(struct sandbox *sandbox)
     if (sandbox->init) {
         struct pollfd exit = {.fd = sandbox->init_exit.fd, .events = POLLIN};
         if (sandbox->init_exit.loop && TEMP_FAILURE_RETRY(poll(&exit, 1, INIT_PATIENCE_MS)) <= 0)
-            (void)kill(sandbox->init, SIGKILL);
+            sandbox_kill(sandbox);
         (void)TEMP_FAILURE_RETRY(waitpid(sandbox->init, NULL, 0));
     }
     watch_close(&sandbox->init_exit);

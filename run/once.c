@@ -57,8 +57,7 @@ static void on_init_exit(void *owner, short events)
 
 static void kill_init(void *owner)
 {
-    struct sandbox *sandbox = owner;
-    (void)kill(sandbox->init, SIGKILL);
+    sandbox_kill(owner);
 }
 
 static void on_job_over(void *context, struct job *job)

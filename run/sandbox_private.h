@@ -45,6 +45,8 @@ struct sandbox {
  * `control` and `init_exit`, which are started but paused. */
 struct sandbox *sandbox_launch(struct loop *loop, struct plan *plan, bool is_live,
                                struct failure *failure);
+/* For an init that does not end by itself. */
+void sandbox_kill(const struct sandbox *sandbox);
 /* Ends init if it has not ended, waits for it, and frees everything. */
 void sandbox_destroy(struct sandbox *sandbox);
 

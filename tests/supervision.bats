@@ -235,3 +235,16 @@ run.wait()' "$SBXRUN" --backend "$backend" sh -c 'touch ready; while [ -e ready 
     "$SBXRUN" --stop keeper
     [[ $statuses =~ ^(signaled\ ){10}$ ]]
 }
+
+# bats test_tags=once
+@test "a keeper that hangs does not let the tree outlive the run" {
+    need_landlock
+    choose_nap
+    background "$SBXRUN" --backend landlock --timeout none sh -c "setsid sleep $NAP & wait" >result
+    eventually napping
+    kill -STOP "$(pgrep -P "$PID")"
+    kill -TERM "$PID"
+    collect result
+    expect '.status == "cancelled"'
+    eventually refute napping
+}
