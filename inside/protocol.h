@@ -1,4 +1,4 @@
-/* Every message between sbxrun's processes. The command holds none of these sockets, which is why
+/* The messages between a sandbox's processes. The command holds none of these sockets, which is why
  * it cannot forge a result.
  *
  *     sandbox <- control -> init        job <- channel -> keeper <- link -> target */
