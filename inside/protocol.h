@@ -1,5 +1,5 @@
-/* The messages between a sandbox's processes. The command holds none of these sockets, which is why
- * it cannot forge a result.
+/* The messages between a sandbox's processes. The command holds none of these sockets, which is
+ * why it cannot forge a result.
  *
  *     sandbox <- control -> init        job <- channel -> keeper <- link -> target */
 #pragma once
