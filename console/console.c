@@ -236,8 +236,8 @@ int console_run(const struct invocation *invocation, struct loop *loop, struct j
             job_cancel(console.job, SIGKILL);
         while (console.job && loop_step(loop) == 0)
             ;
-        result_fail(&console.result, STATUS_SETUP_FAILED, "cannot supervise the command: %s",
-                    strerror(cause));
+        result_fail(&console.result, STATUS_SETUP_FAILED,
+                    "cannot supervise the command: %s (" MAY_HAVE_BEGUN ")", strerror(cause));
         console.is_abandoned = true;
     } else if (hooks && hooks->amend) {
         hooks->amend(hooks->context, &console.result);

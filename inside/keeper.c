@@ -59,6 +59,16 @@ static void give_up(struct keeper *keeper, const struct error *error)
     keeper->has_failed = keeper->is_done = true;
 }
 
+/* For a failure at a time when the target may already have its command. */
+static void abandon(struct keeper *keeper, const char *what)
+{
+    struct error error;
+    fail_errno(&error, "%s", what);
+    if (keeper->request.type == MSG_START)
+        fail_hint(&error, MAY_HAVE_BEGUN);
+    give_up(keeper, &error);
+}
+
 static void on_denied(void *owner, int kind, const char *what, const char *hint)
 {
     AUTO_BUFFER struct buffer body = {0};
@@ -99,9 +109,8 @@ static void on_link(void *owner, short events)
         keeper->has_failed = true;
         tell(keeper, MSG_FAILED, message.body, message.length, -1);
     } else {
-        struct error error;
-        if (status < 0 && fail_errno(&error, "cannot hear from the command's process"))
-            give_up(keeper, &error);
+        if (status < 0)
+            abandon(keeper, "cannot hear from the command's process");
         watch_close(&keeper->link);
         if (keeper->request.type == MSG_START && !keeper->has_failed && !keeper->has_started)
             tell(keeper, MSG_STARTED, &keeper->target, sizeof keeper->target, -1);
@@ -318,15 +327,14 @@ void keeper_run(const struct interior *interior, int channel, struct target targ
     for (int verdict = VERDICT_MEMORY; verdict < VERDICTS; verdict++)
         numbers[verdict] = VERDICT_SIGNAL(verdict);
 
-    struct error error;
     watch_start(&keeper.channel, keeper.loop, channel, POLLIN, on_channel, &keeper);
     doorway_watch(&keeper.doorway, keeper.loop, interior->doorway);
     watch_target(&keeper, target);
     int status = signals_start(&keeper.signals, keeper.loop, numbers, on_signal, &keeper);
     while (status == 0 && !keeper.is_done)
         status = loop_step(keeper.loop);
-    if (status < 0 && fail_errno(&error, "cannot watch the command"))
-        give_up(&keeper, &error);
+    if (status < 0)
+        abandon(&keeper, "cannot watch the command");
     finish(&keeper);
     loop_free(keeper.loop);
 }

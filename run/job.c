@@ -233,7 +233,8 @@ static void take_terminal(struct job *job, int master)
     if (input >= 0)
         feed_connect(&job->feed, input, true);
     if (input < 0 || output < 0)
-        fail_soon(job, STATUS_SETUP_FAILED, "cannot take the terminal: too many open files");
+        fail_soon(job, STATUS_SETUP_FAILED,
+                  "cannot take the terminal: too many open files (" MAY_HAVE_BEGUN ")");
     else if (job->columns)
         job_resize(job, job->columns, job->rows);
 }
@@ -243,7 +244,14 @@ static void on_channel(void *owner, short events)
     (void)events;
     struct job *job = owner;
     AUTO_MESSAGE struct message message;
-    if (message_receive(job->channel.fd, &message, MSG_DONTWAIT) <= 0) {
+    int status = message_receive(job->channel.fd, &message, MSG_DONTWAIT);
+    if (status < 0 && !job->has_failed) {
+        job->has_failed = true;
+        job->failure.status = STATUS_SETUP_FAILED;
+        fail_errno(&job->failure.error, "cannot hear from the sandbox");
+        fail_hint(&job->failure.error, MAY_HAVE_BEGUN);
+    }
+    if (status <= 0) {
         finish(job);
     } else if (message.type == MSG_TERMINAL && job->terminal < 0) {
         take_terminal(job, take_fd(&message.fds[0]));

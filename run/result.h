@@ -13,6 +13,9 @@
 #define EXIT_NOT_FOUND 127
 #define RESULT_MAX_DENIALS 64
 
+/* Ends the error of a `setup_failed` that came too late to keep the command from starting. */
+#define MAY_HAVE_BEGUN "the command may have begun, and was ended"
+
 enum run_status {
     STATUS_EXITED,
     STATUS_SIGNALED,
