@@ -26,7 +26,10 @@ variant = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) BINARY=$(BUILD)/$(1)/
 	HARDENING=-fPIE CFLAGS='-O1 -g $(2)'
 SANITIZERS := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer
-COVERAGE := -fprofile-instr-generate=/dev/null -fcoverage-mapping -fprofile-update=atomic \
+# The place is built in, since the proxy starts with an empty environment. With %c the counters are a
+# shared mapping of the file, so they count in processes that are killed, exec, or lose sight of it.
+COVERAGE := -fprofile-instr-generate=$(abspath $(BUILD))/coverage/profiles/%m%c.profraw \
+	-fcoverage-mapping -fprofile-update=atomic \
 	-mllvm -runtime-counter-relocation -Wno-unused-command-line-argument
 
 sanitize:
