@@ -68,11 +68,6 @@ bool json_matches(const struct json *value, const struct json *first, bool and_l
     return false;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 bool json_has_repeats(const struct json *array)
 {
     if (array->length < 2)
@@ -80,8 +75,7 @@ bool json_has_repeats(const struct json *array)
     AUTO_STRLIST struct strlist texts = {0};
     JSON_EACH (item, array)
         strlist_add_owned(&texts, canonical_text(item));
-    if (texts.count)
-        qsort(texts.items, texts.count, sizeof *texts.items, compare_texts);
+    strlist_sort(&texts);
     for (size_t i = 1; i < texts.count; i++)
         if (strcmp(texts.items[i - 1], texts.items[i]) == 0)
             return true;

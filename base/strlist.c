@@ -70,6 +70,22 @@ void strlist_remove_at(struct strlist *list, size_t index)
     list->count--;
 }
 
+static int compare_items(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+void strlist_sort(struct strlist *list)
+{
+    if (list->count)
+        qsort(list->items, list->count, sizeof *list->items, compare_items);
+}
+
+bool strlist_sorted_has(const struct strlist *list, const char *text)
+{
+    return list->count && bsearch(&text, list->items, list->count, sizeof text, compare_items);
+}
+
 void strlist_free(struct strlist *list)
 {
     for (size_t i = 0; i < list->count; i++)

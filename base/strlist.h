@@ -25,6 +25,9 @@ void strlist_printf(struct strlist *list, const char *format, ...) PRINTF_LIKE(2
 void strlist_split(struct strlist *list, const char *text, const char *separators);
 bool strlist_has(const struct strlist *list, const char *text);
 void strlist_remove_at(struct strlist *list, size_t index);
+void strlist_sort(struct strlist *list);
+/* Quicker than strlist_has(), after strlist_sort(). */
+bool strlist_sorted_has(const struct strlist *list, const char *text);
 void strlist_free(struct strlist *list);
 
 /* Lists of NAME=VALUE, such as an environment. */

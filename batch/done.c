@@ -27,15 +27,10 @@ static char *key_of(const struct json *id, uint64_t line)
     return copy_string(key.data);
 }
 
-static int compare_keys(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 bool batch_done_has(const struct strlist *done, const struct json *id, uint64_t line)
 {
     AUTO_FREE char *key = done->count ? key_of(id, line) : NULL;
-    return key && bsearch(&key, done->items, done->count, sizeof key, compare_keys);
+    return key && strlist_sorted_has(done, key);
 }
 
 /* Returns 1 for a whole line, and 0 for a result that was cut short. */
@@ -91,7 +86,6 @@ int batch_done_load(struct strlist *done, const char *path, struct error *error)
         return errno == ENOENT ? 0 : fail_errno(error, "--skip-done: cannot read %.300s", path);
     int status = read_results(done, file, error);
     fclose(file);
-    if (done->count)
-        qsort(done->items, done->count, sizeof *done->items, compare_keys);
+    strlist_sort(done);
     return status < 0 ? fail_context(error, "--skip-done: %.300s", path) : 0;
 }

@@ -170,11 +170,6 @@ int control_await(int socket, struct message *message, uint32_t type, struct err
     }
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static int add_names(struct strlist *names, int named, struct error *error)
 {
     AUTO_CLOSEDIR DIR *directory = open_directory(named, ".");
@@ -192,8 +187,7 @@ int control_names(struct strlist *names, struct error *error)
     if (named < 0 || add_names(names, named, error) < 0 ||
         (of_login >= 0 && add_names(names, of_login, error) < 0))
         return -1;
-    if (names->count)
-        qsort(names->items, names->count, sizeof *names->items, compare_names);
+    strlist_sort(names);
     return 0;
 }
 
