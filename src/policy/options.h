@@ -7,7 +7,7 @@
 
 #include <stddef.h>
 
-#define OPTION_CAPACITY 96
+#define OPTION_CAPACITY 128
 
 /* What an option does with its value. */
 enum option_role {
