@@ -87,6 +87,11 @@ int policy_check(const struct policy *policy, struct error *error)
     return 0;
 }
 
+bool policy_may_connect(const struct policy *policy)
+{
+    return policy->allow_host.count || policy->host_port.count || policy->rules_may_change;
+}
+
 const char *backend_name(enum backend backend)
 {
     return backend_type.choices[backend];

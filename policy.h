@@ -55,6 +55,9 @@ struct policy {
 
     enum net_mode net;
     struct strlist allow_host, deny_host, host_port, publish;
+    /* Neither is a key of a policy file. The first is for --start and --ask, the second for --ask.
+     */
+    bool rules_may_change, asks;
 
     struct strlist allow_exec, deny_exec; /* names to find on PATH, or absolute paths */
     bool allow_exec_given;                /* then an empty list allows nothing */
@@ -83,6 +86,8 @@ void policy_free(struct policy *policy);
 void policy_add_secret_values(const struct policy *policy, struct strlist *values);
 /* Refuses keys that contradict each other. */
 int policy_check(const struct policy *policy, struct error *error);
+/* Whether a connection could be allowed, now or after a change of the rules. */
+bool policy_may_connect(const struct policy *policy);
 const char *backend_name(enum backend backend);
 
 #define AUTO_POLICY __attribute__((cleanup(policy_free)))

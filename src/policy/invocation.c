@@ -257,6 +257,9 @@ static int resolve_policy(const struct parser *parser, struct error *error)
         settings_resolve(&settings, &invocation->policy, error) < 0)
         return -1;
     invocation->policy.learns = invocation->learn != NULL;
+    invocation->policy.asks = invocation->ask;
+    invocation->policy.rules_may_change =
+        invocation->policy.net != NET_HOST && (invocation->ask || invocation->mode == MODE_START);
     struct buffer overrides = {0};
     settings_write(&overrides, NULL, &settings);
     invocation->overrides = overrides.data;

@@ -18,6 +18,10 @@ enum mode {
     MODE_PAUSE,
     MODE_RESUME,
     MODE_STOP,
+    MODE_ATTACH,
+    MODE_CANCEL,
+    MODE_GRANT,
+    MODE_REVOKE,
     MODE_MCP,
     MODE_CHANGES,
     MODE_DIFF,
@@ -48,6 +52,7 @@ struct invocation {
     bool keep_order;
     const char *skip_done;
     const char *in, *agent, *audit_log;
+    bool detach, ask;
     const char *learn;
     bool apply_hooks, apply_force;
 };
