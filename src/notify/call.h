@@ -81,6 +81,7 @@ int64_t handle_shared_memory(const struct call *call);
 int64_t handle_config_edit(const struct call *call);
 int64_t handle_write(const struct call *call);
 int64_t handle_nested_landlock(const struct call *call);
+int64_t handle_nested_query(const struct call *call);
 void nested_landlock_start(const struct plan *plan);
 /* The part of handle_connect() that concerns IP. CALL_PROCEEDS leaves the call to the rest. */
 int64_t redirect_to_proxy(const struct call *call);

@@ -34,6 +34,7 @@ static const struct handler {
     bool emulates;
 } handlers[] = {
     {"connect", handle_connect, false},
+    {"seccomp", handle_nested_query, true},
     {"socketpair", handle_socketpair, false},
     {FILTER_METADATA_CALLS " " FILTER_ATTRIBUTE_CALLS, handle_file_metadata, false},
     {"kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo prlimit64 sched_setparam "

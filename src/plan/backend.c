@@ -4,11 +4,9 @@
  * Tests: tests/backends.bats */
 #include "plan/plan_private.h"
 
-#include "util/io.h"
 #include "util/memory.h"
 #include "util/path.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 static const char *first_unenforceable(const struct plan *plan)
@@ -70,14 +68,6 @@ static int check_nested_rules(struct plan *plan, struct error *error)
     return 0;
 }
 
-/* The write broker has to read the command's paths. */
-static bool yama_forbids_reading_memory(void)
-{
-    AUTO_BUFFER struct buffer scope = {0};
-    return read_file(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 16, &scope) == 0 &&
-           buffer_string(&scope)[0] > '1';
-}
-
 static int check_landlock(struct plan *plan, struct error *error)
 {
     if (plan->host.landlock_abi == 0)
@@ -91,10 +81,6 @@ static int check_landlock(struct plan *plan, struct error *error)
                                      "sockets are closed");
     if (plan->policy.net == NET_NONE)
         strlist_add(&plan->warnings, "landlock backend: there is no loopback network");
-    if (plan->protected_paths.count && yama_forbids_reading_memory())
-        strlist_add(&plan->warnings,
-                    "landlock backend: kernel.yama.ptrace_scope is above 1, so the directories "
-                    "above a protected path, such as the top of a git checkout, are read-only");
     return check_nested_rules(plan, error);
 }
 

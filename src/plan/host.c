@@ -42,6 +42,7 @@ void host_describe(struct host *host)
         .current_directory = getcwd(NULL, 0),
         .runtime_directory = runtime_directory(),
     };
+    host->restrictions = host_probe(host->landlock_abi > 0);
     if (gethostname(host->name, sizeof host->name) < 0)
         host->name[0] = '\0';
     for (char **entry = environ; *entry; entry++)

@@ -2,6 +2,7 @@
  * kernel for nothing, so a test can plan for another host by filling this in differently. */
 #pragma once
 
+#include "plan/host_probe.h"
 #include "util/strlist.h"
 
 #include <limits.h>
@@ -12,6 +13,7 @@ struct host {
     int landlock_abi; /* 0 if the kernel has no Landlock */
     uint64_t memory;  /* physical, in bytes */
     char name[HOST_NAME_MAX + 1];
+    struct host_restrictions restrictions;
 
     uid_t uid; /* the caller's effective IDs */
     gid_t gid;

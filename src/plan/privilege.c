@@ -1,6 +1,7 @@
 /* Who the command is, and which system calls it may make. */
 #include "plan/plan_private.h"
 
+#include "plan/mediation.h"
 #include "plan/write_rules.h"
 #include "seccomp/syscalls.h"
 #include "util/text.h"
@@ -33,15 +34,14 @@ static int check_syscall_names(const char *flag, const struct strlist *names, st
 static unsigned filter_traits(const struct plan *plan)
 {
     unsigned traits = plan->host.landlock_abi < LANDLOCK_ABI_UNIX_SOCKETS ? FILTER_UNIX_SOCKETS : 0;
-    if (plan_brokers_writes(plan))
+    if (plan_brokers_writes(plan) && plan_mediation(plan) == MEDIATION_FULL)
         traits |= FILTER_BROKER;
     if (plan_has_namespaces(plan))
         return traits;
-    if (plan_brokers_writes(plan) || plan->policy.memory != UNLIMITED)
-        traits |= FILTER_STAY_DUMPABLE;
     if (plan->host.landlock_abi < LANDLOCK_ABI_SCOPES)
         traits |= FILTER_SIGNALS;
-    return traits | FILTER_HOST_VIEW | (plan->policy.net == NET_NONE ? FILTER_NO_INTERNET : 0);
+    traits |= FILTER_HOST_VIEW | FILTER_STAY_DUMPABLE;
+    return traits | (plan->policy.net == NET_NONE ? FILTER_NO_INTERNET : 0);
 }
 
 int plan_privilege(struct plan *plan, struct error *error)
@@ -67,5 +67,7 @@ int plan_privilege(struct plan *plan, struct error *error)
         filter_ask_about(&plan->filter, FILTER_RENAME_CALLS);
     if (plan_saves_files(plan))
         filter_ask_about_saving(&plan->filter);
-    return 0;
+    if (plan_mediation(plan) != MEDIATION_FULL)
+        filter_adapt(&plan->filter, plan_filter_channel(plan), policy->millicpus != UNLIMITED);
+    return plan_check_mediation(plan, error);
 }

@@ -12,6 +12,7 @@
  * Tests: tests/git.bats, tests/git-checkouts.bats, tests/write-broker.bats */
 #include "plan/plan_private.h"
 
+#include "plan/mediation.h"
 #include "util/memory.h"
 #include "util/path.h"
 
@@ -66,9 +67,20 @@ static enum protection choose(const struct plan *plan, mode_t mode, enum if_miss
 {
     bool is_usual = (mode != 0) == (if_missing == HOST_MAY_CREATE);
     bool is_cheap = is_usual && plan->protected_paths.count < MAX_WITHOUT_BROKER;
-    if (!plan_has_namespaces(plan) || (!is_cheap && plan->host.landlock_abi > 0))
+    bool has_broker = plan->host.landlock_abi > 0 && plan_mediation(plan) == MEDIATION_FULL;
+    if (!plan_has_namespaces(plan) || (!is_cheap && has_broker))
         return PROTECT_BY_BROKER;
     return mode ? PROTECT_BY_MOUNT : PROTECT_BY_RENAME;
+}
+
+static bool is_protected_outside(struct plan *plan, const char *path, const char *reason)
+{
+    enum outer_protection outer =
+        plan->host.restrictions.is_in_sbxrun ? host_outer_protection(path) : OUTER_UNPROTECTED;
+    if (outer == OUTER_ALLOWS_CONFIG_EDITS && !plan->policy.git_config_edits)
+        plan_warn_of_path(plan, path, "takes the harmless edits that the outer sbxrun allows",
+                          reason);
+    return outer != OUTER_UNPROTECTED;
 }
 
 static void add_mount(struct plan *plan, const struct resolved *file, const char *dest)
@@ -124,6 +136,8 @@ static void add(struct plan *plan, const struct resolved *file, const char *dest
                                    .mode = file->status.st_mode,
                                    .protection = choose(plan, file->status.st_mode, if_missing),
                                    .reason = reason};
+    if (entry.protection == PROTECT_BY_BROKER && is_protected_outside(plan, file->path, reason))
+        entry.protection = PROTECT_BY_OUTER;
     if (entry.protection == PROTECT_BY_MOUNT)
         add_mount(plan, file, dest);
     if (entry.protection == PROTECT_BY_RENAME)

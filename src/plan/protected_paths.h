@@ -11,6 +11,7 @@ enum protection {
     PROTECT_BY_MOUNT,  /* it exists, and a read-only mount covers it */
     PROTECT_BY_BROKER, /* no mount covers it, so the keeper has to refuse the write */
     PROTECT_BY_RENAME, /* it is missing, and is set aside if it appears: see confine/git_guard.h */
+    PROTECT_BY_OUTER,  /* the sbxrun that this one runs in protects it */
 };
 
 struct protected_path {

@@ -2,7 +2,6 @@
 #include "sandbox/keeper.h"
 
 #include "explain/observe.h"
-#include "plan/write_rules.h"
 #include "sandbox/payload.h"
 
 #define LEAST_WAIT_MS 100
@@ -45,16 +44,8 @@ static void on_listener(void *owner, short events)
 void keeper_adopt_listener(struct keeper *keeper, int listener)
 {
     watch_close(&keeper->listener);
-    if (listener < 0) {
-        keeper_warn(keeper,
-                    "an outer sandbox holds the seccomp listener: denials are not reported, and "
-                    "system calls that need a closer look fail");
-        if (plan_brokers_writes(keeper->context->plan))
-            keeper_warn(keeper,
-                        "without the listener, the directories above a protected path, such as "
-                        "the top of a git checkout, are read-only");
+    if (listener < 0)
         return;
-    }
     notify_listen(&keeper->notifier, listener);
     watch_start(&keeper->listener, keeper->loop, listener, POLLIN, on_listener, keeper);
     keeper_update_listener(keeper);

@@ -68,10 +68,15 @@ void bpf_add_range(struct buffer *code, uint32_t first, uint32_t end, uint32_t a
 
 void bpf_chain(struct buffer *code)
 {
+    bpf_chain_action(code, SECCOMP_RET_ALLOW);
+}
+
+void bpf_chain_action(struct buffer *code, uint32_t action)
+{
     struct sock_filter *program = (struct sock_filter *)code->data;
     size_t length = code->length / sizeof *program;
     for (size_t i = 0; i < length; i++)
-        if (program[i].code == RETURN && program[i].k == SECCOMP_RET_ALLOW)
+        if (program[i].code == RETURN && program[i].k == action)
             program[i] = (struct sock_filter){.code = JUMP, .k = (uint32_t)(length - i - 1)};
 }
 

@@ -43,6 +43,8 @@ void bpf_add_load_number(struct buffer *code);
 
 /* Makes what the program allows so far go on to whatever is added next. */
 void bpf_chain(struct buffer *code);
+/* Likewise for the calls that get another action. */
+void bpf_chain_action(struct buffer *code, uint32_t action);
 void bpf_replace_actions(struct buffer *code, uint32_t (*replace)(uint32_t action));
 
 /* What the kernel would return for a call. */

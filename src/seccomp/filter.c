@@ -5,6 +5,7 @@
 #include "seccomp/observed_calls.h"
 #include "seccomp/oci_profile.h"
 #include "seccomp/rules.h"
+#include "seccomp/unmediated.h"
 #include "util/memory.h"
 #include "util/text.h"
 
@@ -84,11 +85,11 @@ static struct buffer start_addition(const struct filter *filter)
 
 static void finish_addition(struct filter *filter, struct buffer code)
 {
-    unsigned traits = filter->traits;
-    bool is_stock = filter->is_stock;
-    filter_free(filter);
-    *filter = (struct filter){(struct sock_filter *)code.data,
-                              code.length / sizeof(struct sock_filter), traits, is_stock, true};
+    if (filter->is_allocated)
+        free((void *)filter->program);
+    filter->program = (struct sock_filter *)code.data;
+    filter->length = code.length / sizeof(struct sock_filter);
+    filter->is_allocated = true;
 }
 
 void filter_ask_about(struct filter *filter, const char *calls)
@@ -115,6 +116,15 @@ void filter_ask_about_saving(struct filter *filter)
                             SYS_openat, SECCOMP_RET_TRACE, {{ARGUMENT_LOW(2), O_CREAT, O_CREAT}}});
     bpf_add_return(&code, SECCOMP_RET_ALLOW);
     finish_addition(filter, code);
+}
+
+void filter_adapt(struct filter *filter, enum filter_channel channel, bool has_fixed_cpus)
+{
+    struct buffer code = {0};
+    buffer_add(&code, filter->program, filter->length * sizeof *filter->program);
+    filter_add_unmediated(filter->traits, has_fixed_cpus, &code);
+    finish_addition(filter, code);
+    filter->channel = channel;
 }
 
 static void add_broker(struct filter *filter)

@@ -12,7 +12,12 @@
 #include "policy.h"
 #include "seccomp/bpf.h"
 
+#include <errno.h>
+
 #define FILTER_REPORTED 0x800U
+#define FILTER_ASK (SECCOMP_RET_TRACE | EPERM)
+/* An operation of seccomp() that only a keeper knows: see notify/nested_query.c. */
+#define FILTER_QUERY_PROTECTION 0x73627872U
 #define FILTER_METADATA_CALLS                                                                      \
     "chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat "         \
     "utimensat truncate"
@@ -31,12 +36,16 @@ enum filter_trait {
     FILTER_STAY_DUMPABLE = 1 << 6,      /* the keeper or the watchdog must see into processes */
 };
 
+/* How the calls that are for the keeper reach it. */
+enum filter_channel { FILTER_BY_LISTENER, FILTER_BY_NOTHING };
+
 struct filter {
     const struct sock_filter *program;
     size_t length;
     unsigned traits;
     bool is_stock; /* known to allow what the target does before exec */
     bool is_allocated;
+    enum filter_channel channel;
 };
 
 int filter_create(struct filter *filter, const struct policy *policy, unsigned traits,
@@ -46,9 +55,11 @@ int filter_create(struct filter *filter, const struct policy *policy, unsigned t
 void filter_ask_about(struct filter *filter, const char *calls);
 /* Likewise for the calls by which a file is saved under a new name and then renamed. */
 void filter_ask_about_saving(struct filter *filter);
+/* For a keeper that cannot read the calls' memory, or gets no calls. It must be the last change. */
+void filter_adapt(struct filter *filter, enum filter_channel channel, bool has_fixed_cpus);
 void filter_free(struct filter *filter);
 /* Puts the calling process under the filter, and sets *listener to the descriptor on which notified
- * calls arrive. That is -1 where an outer sandbox holds the only listener that there can be. */
+ * calls arrive. That is -1 if the filter has another channel. */
 int filter_enter(const struct filter *filter, int *listener, struct error *error);
 /* What the program returns for a call. */
 uint32_t filter_run(const struct filter *filter, const struct seccomp_data *call);

@@ -77,12 +77,15 @@ int filter_enter(const struct filter *filter, int *listener, struct error *error
     if (!filter->is_stock && add_sendmsg_token(&code) < 0)
         return fail_errno(error, "cannot get random bytes");
     size_t start = code.length;
+    *listener = -1;
+    if (filter->channel != FILTER_BY_LISTENER)
+        return load(filter, &code, start, 0) < 0
+                   ? fail_errno(error, "cannot load the seccomp filter")
+                   : 0;
     /* Since Linux 5.19 a signal need not restart a call that the keeper is already making. */
     *listener = load(filter, &code, start,
                      SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
     if (*listener < 0 && errno == EINVAL)
         *listener = load(filter, &code, start, SECCOMP_FILTER_FLAG_NEW_LISTENER);
-    if (*listener < 0 && (errno != EBUSY || load(filter, &code, start, 0) < 0))
-        return fail_errno(error, "cannot load the seccomp filter");
-    return 0;
+    return *listener < 0 ? fail_errno(error, "cannot load the seccomp filter") : 0;
 }

@@ -84,6 +84,7 @@ static const struct rule guards[] = {
     {0, DENY, "clone unshare", {HAS(0, CLONE_NEWUSER)}},
     /* With the keeper gone, a listener of the command's own could let any asked call through. */
     {0, QUIETLY(EBUSY), "seccomp", {HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)}},
+    {0, ASK, "seccomp", {IS(0, FILTER_QUERY_PROTECTION), IS(1, 0)}},
     /* TIOCSTI pushes bytes into a terminal's input queue, so a command could type a line that the
      * caller's shell runs after the sandbox ends (ioctl_tty(2), CVE-2017-5226). TIOCLINUX does the
      * same on a virtual console, by pasting a selection (ioctl_console(2)). */

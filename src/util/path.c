@@ -14,6 +14,7 @@
 
 #include "util/io.h"
 #include "util/memory.h"
+#include "util/path_walk.h"
 #include "util/strlist.h"
 
 #include <errno.h>
@@ -101,7 +102,8 @@ const char *path_home(void)
 static int open_resolved(int directory, const char *path, int flags, mode_t mode, unsigned resolve)
 {
     struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .mode = mode, .resolve = resolve};
-    return (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+    int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+    return fd < 0 && errno == ENOSYS ? open_by_walking(directory, path, flags, mode, resolve) : fd;
 }
 
 int open_no_symlinks(int directory, const char *path, int flags, mode_t mode)
