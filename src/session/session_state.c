@@ -1,60 +1,11 @@
 #include "session/session_state.h"
 
 #include "policy/options.h"
+#include "util/coder.h"
 #include "util/memory.h"
 
 #include <string.h>
 #include <unistd.h>
-
-/* The same functions write and read the state, so the two directions cannot disagree. */
-struct coder {
-    struct buffer *out; /* NULL when reading */
-    const char *in;
-    size_t left;
-    bool cut_short;
-};
-
-static const char *take(struct coder *coder, size_t size)
-{
-    coder->cut_short |= size > coder->left;
-    if (coder->cut_short)
-        return NULL;
-    coder->in += size;
-    coder->left -= size;
-    return coder->in - size;
-}
-
-static void code_bytes(struct coder *coder, void *bytes, size_t size)
-{
-    const char *source = coder->out ? NULL : take(coder, size);
-    if (coder->out)
-        buffer_add(coder->out, bytes, size);
-    else if (source)
-        memcpy(bytes, source, size);
-}
-
-static void code_text(struct coder *coder, char **text)
-{
-    size_t size = *text ? strlen(*text) + 1 : 0;
-    code_bytes(coder, &size, sizeof size);
-    const char *source = coder->out || !size ? NULL : take(coder, size);
-    if (coder->out)
-        buffer_add(coder->out, *text, size);
-    else if (source)
-        *text = copy_bytes(source, size - 1);
-}
-
-static void code_list(struct coder *coder, struct strlist *list)
-{
-    for (size_t i = 0;; i++) {
-        char *item = i < list->count ? list->items[i] : NULL;
-        code_text(coder, &item);
-        if (!item)
-            return;
-        if (!coder->out)
-            strlist_add_owned(list, item);
-    }
-}
 
 static void code_option(struct coder *coder, struct policy *policy, const struct option *option)
 {
@@ -111,8 +62,9 @@ int session_state_read(struct session_state *state, const struct buffer *text)
 {
     *state = (struct session_state){0};
     struct coder coder = {.in = text->data, .left = text->length};
-    const char *version = take(&coder, sizeof SBXRUN_VERSION);
-    if (!version || memcmp(version, SBXRUN_VERSION, sizeof SBXRUN_VERSION) != 0)
+    char version[sizeof SBXRUN_VERSION] = "";
+    CODE_VALUE(&coder, version);
+    if (memcmp(version, SBXRUN_VERSION, sizeof version) != 0)
         return -1;
     code_state(&coder, state);
     return coder.cut_short || coder.left ? -1 : 0;
