@@ -188,6 +188,8 @@ static int add_entry(struct buffer *list, const char *name, struct error *error)
 
 int mode_list(const struct invocation *invocation)
 {
+    if (invocation->in)
+        return mode_list_detached(invocation);
     struct error error;
     AUTO_STRLIST struct strlist names = {0};
     AUTO_BUFFER struct buffer list = {0};

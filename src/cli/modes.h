@@ -15,6 +15,9 @@ int mode_batch(const struct invocation *invocation);
 int mode_start(const struct invocation *invocation);
 int mode_in(const struct invocation *invocation);
 int mode_list(const struct invocation *invocation);
+int mode_list_detached(const struct invocation *invocation);
+/* --attach and --cancel */
+int mode_attach(const struct invocation *invocation);
 /* --pause, --resume and --stop */
 int mode_transition(const struct invocation *invocation);
 int mode_mcp(const struct invocation *invocation);

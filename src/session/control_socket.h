@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/result.h"
+#include "session/session.h"
 #include "util/buffer.h"
 #include "util/message.h"
 #include "util/strlist.h"
@@ -29,12 +30,25 @@ enum control_type {
     CONTROL_PEERS_END,
     CONTROL_SYNC, /* client: echoed after the denials that the proxy has reported */
 
+    CONTROL_HOLD,       /* holder, before its RUN_REQUEST: whether it has a terminal; its pidfd */
+    CONTROL_TRANSCRIPT, /* holder, after its OUTCOME: a memfd from transcript_pack() */
+    CONTROL_LIST_DETACHED, /* client: struct detached_request; answered with STATUS or FAILED */
+    CONTROL_ATTACH,        /* client: the same; answered with ATTACHED or FAILED */
+    CONTROL_ATTACHED,      /* daemon: a follower's socket; see holder.h */
+
     /* The session daemon sends these at any time. */
     CONTROL_PEER_QUERY, /* the other end of a PEER's socket, and the asking agent's path */
     CONTROL_DENIAL,     /* struct denial_notice */
+    CONTROL_FOLLOWER,   /* to a holder: the other end of a follower's socket */
     CONTROL_PAUSED,
     CONTROL_RESUMED,
     CONTROL_STOPPING,
+};
+
+struct detached_request {
+    uint64_t id; /* 0 lists them all */
+    enum { PURPOSE_FOLLOW, PURPOSE_TYPE, PURPOSE_CANCEL } purpose;
+    char agent[AGENT_MAX_LENGTH + 1];
 };
 
 struct denial_notice {

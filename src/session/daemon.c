@@ -1,15 +1,11 @@
 #include "session/daemon.h"
 
 #include "json.h"
-#include "session/control_socket.h"
-#include "session/live.h"
-#include "session/peer_auth.h"
-#include "session/session.h"
+#include "session/daemon_private.h"
 #include "session/session_state.h"
 #include "util/io.h"
 #include "util/memory.h"
 #include "util/process.h"
-#include "util/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,30 +19,8 @@
 /* A client, its keeper, and the socket pair of the next keeper. */
 #define DESCRIPTORS_FOR_A_CALL 4
 
-struct client {
-    struct session_daemon *daemon;
-    struct client *next;
-    struct watch watch;
-    char *agent;      /* NULL unless it is an MCP server */
-    uint64_t running; /* calls that have begun and not yet ended */
-    bool awaits_stop;
-};
-
-struct session_daemon {
-    struct live live;
-    struct name_claim claim;
-    struct peer_auth auth;
-    struct watch listener, removals;
-    struct timer accept_retry;
-    struct signals signals;
-    struct client *clients;
-    struct strlist warnings;
-    int state;
-};
-
 /* The daemon never blocks on a client: one that does not read its messages is disconnected. */
-static void send_message(struct client *client, uint32_t type, const void *body, size_t length,
-                         int fd)
+void client_send(struct client *client, uint32_t type, const void *body, size_t length, int fd)
 {
     if (message_send(client->watch.fd, type, body, length, &fd, fd >= 0) < 0)
         shutdown(client->watch.fd, SHUT_RDWR);
@@ -55,13 +29,29 @@ static void send_message(struct client *client, uint32_t type, const void *body,
 static void notify_busy_clients(struct session_daemon *daemon, uint32_t type)
 {
     for (struct client *client = daemon->clients; client; client = client->next)
-        if (client->running || client->agent)
-            send_message(client, type, NULL, 0, -1);
+        if (client->running || client->agent || client->detached)
+            client_send(client, type, NULL, 0, -1);
 }
 
 static int send_text(int socket, uint32_t type, const char *text)
 {
     return message_send(socket, type, text, strlen(text), NULL, 0);
+}
+
+static int send_json(int socket, const struct buffer *json)
+{
+    AUTO_CLOSE int memfd = memfd_text_create(json);
+    return memfd < 0 ? -1 : message_send(socket, CONTROL_STATUS, NULL, 0, &memfd, 1);
+}
+
+int client_send_json(struct client *client, const struct buffer *json)
+{
+    return send_json(client->watch.fd, json);
+}
+
+int client_refuse(struct client *client, const struct error *error)
+{
+    return send_text(client->watch.fd, CONTROL_FAILED, error->text);
 }
 
 static int send_status(int socket, const struct session_daemon *daemon)
@@ -71,8 +61,7 @@ static int send_status(int socket, const struct session_daemon *daemon)
     live_put_members(&status, &daemon->live);
     json_put_strings(&status, "warnings", &daemon->warnings);
     json_end_object(&status);
-    AUTO_CLOSE int memfd = memfd_text_create(&status);
-    return memfd < 0 ? -1 : message_send(socket, CONTROL_STATUS, NULL, 0, &memfd, 1);
+    return send_json(socket, &status);
 }
 
 static void drop(struct session_daemon *daemon, struct client *client)
@@ -83,6 +72,7 @@ static void drop(struct session_daemon *daemon, struct client *client)
     *place = client->next;
     /* Its keepers' sockets have closed with it, which ends the commands. */
     live_abandon_calls(&daemon->live, client);
+    detached_drop_holder(client);
     watch_close(&client->watch);
     free(client->agent);
     free(client);
@@ -96,11 +86,13 @@ static int begin_call(struct client *client, const struct message *message)
     request.agent[sizeof request.agent - 1] = '\0';
     request.tool[sizeof request.tool - 1] = '\0';
     request.command[sizeof request.command - 1] = '\0';
+    request.is_detached = client->detached != NULL;
     struct run_reply reply = {0};
     AUTO_CLOSE int keeper = -1;
     live_begin_call(&client->daemon->live, client, &request, &reply, &keeper);
     client->running += reply.call != 0;
-    send_message(client, CONTROL_RUN_REPLY, &reply, sizeof reply, keeper);
+    detached_begin(client, &request, reply.call);
+    client_send(client, CONTROL_RUN_REPLY, &reply, sizeof reply, keeper);
     return 0;
 }
 
@@ -112,6 +104,7 @@ static int end_call(struct client *client, const struct message *message)
         return -1;
     client->running--;
     live_end_call(&client->daemon->live, &outcome);
+    detached_end(client, &outcome);
     return 0;
 }
 
@@ -132,7 +125,7 @@ static int connect_to_peers(struct client *asker)
         if (peer == asker || !peer->agent || !agent_sees(asker->agent, peer->agent))
             continue;
         if (is_stopped(peer)) {
-            send_message(asker, CONTROL_PEER, NULL, 0, -1);
+            client_send(asker, CONTROL_PEER, NULL, 0, -1);
             continue;
         }
         int ends[2];
@@ -140,11 +133,11 @@ static int connect_to_peers(struct client *asker)
             return send_text(asker->watch.fd, CONTROL_FAILED, strerror(errno));
         if (message_send(peer->watch.fd, CONTROL_PEER_QUERY, asker->agent, strlen(asker->agent),
                          &ends[0], 1) == 0)
-            send_message(asker, CONTROL_PEER, NULL, 0, ends[1]);
+            client_send(asker, CONTROL_PEER, NULL, 0, ends[1]);
         close(ends[0]);
         close(ends[1]);
     }
-    send_message(asker, CONTROL_PEERS_END, NULL, 0, -1);
+    client_send(asker, CONTROL_PEERS_END, NULL, 0, -1);
     return 0;
 }
 
@@ -152,12 +145,12 @@ static int set_paused(struct client *client, bool paused)
 {
     struct error error;
     if (live_pause(&client->daemon->live, paused, &error) < 0)
-        return send_text(client->watch.fd, CONTROL_FAILED, error.text);
+        return client_refuse(client, &error);
     notify_busy_clients(client->daemon, paused ? CONTROL_PAUSED : CONTROL_RESUMED);
     return send_status(client->watch.fd, client->daemon);
 }
 
-static int handle(struct client *client, const struct message *message)
+static int handle(struct client *client, struct message *message)
 {
     switch (message->type) {
     case CONTROL_RUN_REQUEST:
@@ -172,8 +165,16 @@ static int handle(struct client *client, const struct message *message)
         return connect_to_peers(client);
     case CONTROL_SYNC:
         runner_drain_denials(client->daemon->live.runner);
-        send_message(client, CONTROL_SYNC, NULL, 0, -1);
+        client_send(client, CONTROL_SYNC, NULL, 0, -1);
         return 0;
+    case CONTROL_HOLD:
+        return detached_announce(client, message);
+    case CONTROL_TRANSCRIPT:
+        return detached_keep(client, message);
+    case CONTROL_LIST_DETACHED:
+        return detached_list(client, message);
+    case CONTROL_ATTACH:
+        return detached_attach(client, message);
     case CONTROL_QUERY:
         return send_status(client->watch.fd, client->daemon);
     case CONTROL_PAUSE:
@@ -228,7 +229,7 @@ static void on_connection(void *owner, short events)
     *client = (struct client){.daemon = daemon, .next = daemon->clients};
     daemon->clients = client;
     watch_start(&client->watch, daemon->live.loop, take_fd(&socket), POLLIN, on_message, client);
-    send_message(client, CONTROL_HELLO, NULL, 0, daemon->state);
+    client_send(client, CONTROL_HELLO, NULL, 0, daemon->state);
 }
 
 static void on_denial(void *owner, enum denial_kind kind, const char *what, const char *hint)
@@ -242,7 +243,7 @@ static void on_denial(void *owner, enum denial_kind kind, const char *what, cons
          * arrive. */
         struct pollfd room = {client->watch.fd, POLLOUT, 0};
         if (client->running && poll(&room, 1, 0) > 0)
-            send_message(client, CONTROL_DENIAL, &notice, sizeof notice, -1);
+            client_send(client, CONTROL_DENIAL, &notice, sizeof notice, -1);
     }
 }
 
@@ -330,6 +331,7 @@ static void stop(struct session_daemon *daemon)
     live_deactivate(&daemon->live, &daemon->warnings);
     notify_busy_clients(daemon, CONTROL_STOPPING);
     live_close(&daemon->live);
+    detached_close(daemon);
     /* Only now, so that a sandbox that takes the name finds the ports and the layer free. */
     watch_stop(&daemon->listener);
     control_close(&daemon->claim);
@@ -348,6 +350,7 @@ static void stop(struct session_daemon *daemon)
 int daemon_run(const struct invocation *invocation, int starter)
 {
     struct session_daemon daemon = {.state = -1};
+    TAILQ_INIT(&daemon.detached);
     struct result failure = {0};
     struct loop *loop = loop_create();
     bool started = start(&daemon, loop, invocation, &failure) == 0;

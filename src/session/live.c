@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define WINDOW_MS 1000
+#define MAX_DETACHED 64
 
 uint64_t rate_check(struct rate *rate, uint64_t per_second, uint64_t time_ms)
 {
@@ -112,6 +113,7 @@ static int hook_explain(const char *name, const struct result *result, struct er
 struct running_call {
     uint64_t number, started_ms;
     const void *caller;
+    bool is_detached;
     struct running_call *next;
 };
 
@@ -272,12 +274,24 @@ int live_pause(struct live *live, bool paused, struct error *error)
     return 0;
 }
 
+static size_t count_detached(const struct live *live)
+{
+    size_t count = 0;
+    for (const struct running_call *call = live->running; call; call = call->next)
+        count += call->is_detached;
+    return count;
+}
+
 static int check_request(struct live *live, const struct run_request *request,
                          struct run_reply *reply, int *keeper)
 {
     reply->status = STATUS_SETUP_FAILED;
     if (live->ending || live->state != LIVE_RUNNING)
         return refuse_in_state(live, &reply->error);
+    if (request->is_detached && count_detached(live) >= MAX_DETACHED)
+        return fail(&reply->error,
+                    "%d detached commands are running already (end one with --in %s --cancel ID)",
+                    MAX_DETACHED, live->name);
     uint64_t early_ms = rate_check(&live->rate, live->policy->max_rate, now_ms());
     if (early_ms) {
         reply->status = STATUS_RATE_LIMITED;
@@ -296,6 +310,8 @@ static void put_run_request(struct buffer *out, const struct run_request *reques
     json_put_string(out, "agent", *request->agent ? request->agent : NULL);
     json_put_string(out, "tool", *request->tool ? request->tool : NULL);
     json_put_string(out, "command", request->command);
+    if (request->is_detached)
+        json_put_bool(out, "detached", true);
 }
 
 void live_begin_call(struct live *live, const void *caller, const struct run_request *request,
@@ -316,7 +332,8 @@ void live_begin_call(struct live *live, const void *caller, const struct run_req
     }
     reply->call = ++live->calls;
     struct running_call *call = allocate(sizeof *call);
-    *call = (struct running_call){reply->call, now_ms(), caller, live->running};
+    *call =
+        (struct running_call){reply->call, now_ms(), caller, request->is_detached, live->running};
     live->running = call;
     restart_idle_timer(live);
 }

@@ -20,7 +20,7 @@ struct pending_call {
     struct pending_call *next;
     struct job *job;
     uint64_t call;
-    bool fresh;
+    bool fresh, limits_cpu_time;
     struct job_observer relay;
     const struct job_observer *observer;
     void *owner;
@@ -60,6 +60,9 @@ static void relay_done(void *owner, struct result *result)
     while (*place != pending)
         place = &(*place)->next;
     *place = pending->next;
+    if (pending->limits_cpu_time && result->layers.count &&
+        !strlist_get(&result->limits, "cpu_time"))
+        strlist_set(&result->limits, "cpu_time", "keeper");
     bool was_killed = result->status == STATUS_SIGNALED && result->signal == SIGKILL;
     if (session->ended && (result->status == STATUS_CANCELLED || was_killed))
         result_fail(result, STATUS_CANCELLED, "cancelled, because the sandbox has stopped");
@@ -123,6 +126,7 @@ struct job *session_run(struct session *session, const struct job_spec *spec, co
 {
     struct pending_call *pending = pending_call_create(session, spec);
     pending->fresh = overrides_unenforceable(session->policy, spec->policy);
+    pending->limits_cpu_time = spec->policy->cpu_time_ms != UNLIMITED;
     struct run_request request = {.needs_keeper = !pending->fresh};
     AUTO_FREE char *command = session_describe(session, spec->argv);
     snprintf(request.agent, sizeof request.agent, "%s", session->agent);
@@ -137,7 +141,7 @@ struct job *session_run(struct session *session, const struct job_spec *spec, co
     relayed.set_env = variables;
     relayed.observer = &pending->relay;
     relayed.owner = pending;
-    pending->call = reply.call;
+    session->last_call = pending->call = reply.call;
     if (!reply.call)
         pending->job = job_refuse(session->loop, &relayed, reply.status, reply.error.text);
     else if (pending->fresh)

@@ -14,7 +14,7 @@
 
 /* These three are plain data, so that they can be sent over the control socket. */
 struct run_request {
-    bool needs_keeper;
+    bool needs_keeper, is_detached;
     char agent[AGENT_MAX_LENGTH + 1], tool[129], command[COMMAND_MAX_LENGTH + 1];
 };
 
@@ -59,10 +59,13 @@ struct session {
     const struct policy *parent_policy; /* the same, as this process's flags narrow it */
     const struct sandbox_info *info;
     const char *agent;
-    const char *ended; /* why it takes no more commands; NULL while it does */
+    const char *ended;  /* why it takes no more commands; NULL while it does */
+    uint64_t last_call; /* the number of the latest one, or 0 if that was refused */
 
     /* Set by an MCP server, and called when another one queries it. Takes over `socket`. */
     void (*on_peer_query)(void *owner, int socket, const char *agent);
+    /* Set by the holder of a detached command. Takes over `socket`. */
+    void (*on_follower)(void *owner, int socket);
     void *owner;
 
     /* What the sandbox was started in, for a fresh one like it. NULL means this process's. */

@@ -1,8 +1,8 @@
 /* The session of a process that has joined a named sandbox. It is the control socket's client. */
+#include "session/session_remote.h"
+
 #include "plan/narrow.h"
-#include "session/control_socket.h"
 #include "session/overrides.h"
-#include "session/session.h"
 #include "session/session_state.h"
 #include "util/io.h"
 #include "util/memory.h"
@@ -49,6 +49,10 @@ static bool handle_notice(struct remote_session *remote, struct message *message
         if (session->on_peer_query && message->fds[0] >= 0)
             session->on_peer_query(session->owner, take_fd(&message->fds[0]), message->body);
         return true;
+    case CONTROL_FOLLOWER:
+        if (session->on_follower && message->fds[0] >= 0)
+            session->on_follower(session->owner, take_fd(&message->fds[0]));
+        return true;
     case CONTROL_SYNC:
         remote->pending_syncs--;
         return true;
@@ -75,8 +79,10 @@ static void on_message(void *owner, short events)
 }
 
 /* The daemon never blocks on a client, so this wait does not hold up the loop for long. */
-static int await_answer(struct remote_session *remote, struct message *message, struct error *error)
+int session_await(struct session *session, struct message *message, struct error *error)
 {
+    struct remote_session *remote = (struct remote_session *)session;
+    memset(message->fds, -1, sizeof message->fds);
     while (remote->control_socket.loop) {
         int got = message_receive(remote->control_socket.fd, message, 0);
         if (got < 0)
@@ -92,12 +98,32 @@ static int await_answer(struct remote_session *remote, struct message *message, 
     return fail(error, "sandbox %s has stopped", remote->name);
 }
 
-static void send_message(struct remote_session *remote, uint32_t type, const void *body,
-                         size_t length)
+int session_await_json(struct session *session, struct buffer *json, struct error *error)
 {
+    AUTO_MESSAGE struct message answer;
+    if (session_await(session, &answer, error) < 0)
+        return -1;
+    if (memfd_text_read(answer.fds[0], json) < 0)
+        return fail_errno(error, "cannot read the sandbox's answer");
+    return 0;
+}
+
+void session_send(struct session *session, uint32_t type, const void *body, size_t length, int fd)
+{
+    struct remote_session *remote = (struct remote_session *)session;
     if (remote->control_socket.loop &&
-        message_send(remote->control_socket.fd, type, body, length, NULL, 0) < 0)
+        message_send(remote->control_socket.fd, type, body, length, &fd, fd >= 0) < 0)
         disconnect(remote, "failed");
+}
+
+void session_sync(struct session *session)
+{
+    struct remote_session *remote = (struct remote_session *)session;
+    remote->pending_syncs++;
+    session_send(session, CONTROL_SYNC, NULL, 0, -1);
+    while (remote->pending_syncs && remote->control_socket.loop &&
+           poll(&(struct pollfd){remote->control_socket.fd, POLLIN, 0}, 1, SYNC_TIMEOUT_MS) > 0)
+        on_message(remote, POLLIN);
 }
 
 static void begin_call(struct session *session, const struct run_request *request,
@@ -106,8 +132,8 @@ static void begin_call(struct session *session, const struct run_request *reques
     struct remote_session *remote = (struct remote_session *)session;
     struct message message = {0};
     reply->status = STATUS_SETUP_FAILED;
-    send_message(remote, CONTROL_RUN_REQUEST, request, sizeof *request);
-    if (await_answer(remote, &message, &reply->error) < 0)
+    session_send(session, CONTROL_RUN_REQUEST, request, sizeof *request, -1);
+    if (session_await(session, &message, &reply->error) < 0)
         return;
     if (message.type == CONTROL_RUN_REPLY && message_body(&message, reply, sizeof *reply))
         *keeper = take_fd(&message.fds[0]);
@@ -118,7 +144,7 @@ static void begin_call(struct session *session, const struct run_request *reques
 
 static void end_call(struct session *session, const struct outcome *outcome)
 {
-    send_message((struct remote_session *)session, CONTROL_OUTCOME, outcome, sizeof *outcome);
+    session_send(session, CONTROL_OUTCOME, outcome, sizeof *outcome, -1);
 }
 
 /* Denials and a stop come by way of the session daemon, and so can be later than the command's end.
@@ -127,22 +153,16 @@ static void sync_events(struct session *session, const struct result *result)
 {
     struct remote_session *remote = (struct remote_session *)session;
     on_message(remote, POLLIN);
-    if (result_succeeded(result) && !session->policy->allow_host.count &&
-        !session->policy->host_port.count)
-        return;
-    remote->pending_syncs++;
-    send_message(remote, CONTROL_SYNC, NULL, 0);
-    while (remote->pending_syncs && remote->control_socket.loop &&
-           poll(&(struct pollfd){remote->control_socket.fd, POLLIN, 0}, 1, SYNC_TIMEOUT_MS) > 0)
-        on_message(remote, POLLIN);
+    if (!result_succeeded(result) || session->policy->allow_host.count ||
+        session->policy->host_port.count)
+        session_sync(session);
 }
 
 static int connect_to_peers(struct session *session, struct buffer *sockets, struct error *error)
 {
-    struct remote_session *remote = (struct remote_session *)session;
     struct message message = {0};
-    send_message(remote, CONTROL_LIST_PEERS, NULL, 0);
-    while (await_answer(remote, &message, error) == 0) {
+    session_send(session, CONTROL_LIST_PEERS, NULL, 0, -1);
+    while (session_await(session, &message, error) == 0) {
         if (message.type != CONTROL_PEER)
             return 0;
         buffer_add(sockets, &message.fds[0], sizeof(int));
@@ -253,6 +273,6 @@ struct session *session_join(struct loop *loop, const struct invocation *invocat
     session->environment =
         remote->state.environment.count ? remote->state.environment.items : no_variables;
     if (invocation->mode == MODE_MCP)
-        send_message(remote, CONTROL_REGISTER, session->agent, strlen(session->agent));
+        session_send(session, CONTROL_REGISTER, session->agent, strlen(session->agent), -1);
     return session;
 }
