@@ -13,6 +13,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -61,17 +62,27 @@ static bool probe_outer_filter(struct host_restrictions *found)
     return sigprocmask(SIG_SETMASK, &before, NULL) == 0 && has_run;
 }
 
+/* 0 if the kernel does not have it. */
+static int read_setting(const char *path)
+{
+    char text[16] = "";
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? (int)strtol(text, NULL, 10) : 0;
+}
+
 struct host_restrictions host_probe(bool has_landlock)
 {
     static struct host_restrictions found;
     static bool is_known;
     if (is_known)
         return found;
-    AUTO_BUFFER struct buffer scope = {0};
-    if (read_file(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 16, &scope) == 0)
-        found.ptrace_scope = (int)strtol(buffer_string(&scope), NULL, 10);
+    found.ptrace_scope = read_setting("/proc/sys/kernel/yama/ptrace_scope");
+    found.has_outer_filter = prctl(PR_GET_SECCOMP) != 0;
+    /* A user namespace starts with INT_MAX, and does not show the limits of those around it. */
+    int networks = read_setting("/proc/sys/user/max_net_namespaces");
+    found.may_refuse_network = found.has_outer_filter || networks == 0 || networks == INT_MAX;
     /* gVisor, which has no listeners, has no Landlock either. */
-    is_known = (has_landlock && prctl(PR_GET_SECCOMP) == 0) || probe_outer_filter(&found);
+    is_known = (has_landlock && !found.has_outer_filter) || probe_outer_filter(&found);
     return found;
 }
 

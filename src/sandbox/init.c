@@ -144,6 +144,34 @@ static int try_host(struct init *init)
     return 0;
 }
 
+/* Init must be in there too, or /proc/1/net would show the host's. */
+static int join_network(struct init *init)
+{
+    if (!plan_has_own_network(init->plan))
+        return 0;
+    if (init->context->is_live) {
+        AUTO_CLOSE int network = ns_create_network(&init->error);
+        return network;
+    }
+    struct failure failure;
+    AUTO_MESSAGE struct message message;
+    if (message_receive(init->first.socket, &message, 0) <= 0)
+        return fail(&init->error, "the command's process ended during set-up");
+    if (message.type == MSG_FAILED && message_body(&message, &failure, sizeof failure)) {
+        init->error = failure.error;
+        return -1;
+    }
+    if (setns(message.fds[0], CLONE_NEWNET) < 0)
+        return fail_errno(&init->error, "cannot enter the network namespace");
+    return 0;
+}
+
+/* Waiting for it this early costs time, but lets the supervisor still fall back. */
+static int try_network(struct init *init)
+{
+    return init->plan->host.restrictions.may_refuse_network ? join_network(init) : 0;
+}
+
 /* Before the supervisor hears that all is well, so that it can still try again without them. */
 static int mount_caches(struct init *init)
 {
@@ -233,24 +261,9 @@ static int prepare_guards(struct init *init)
     return context->ruleset = landlock_build(&request, &init->error);
 }
 
-/* Init must be in there too, or /proc/1/net would show the host's. */
-static int join_network(struct init *init)
+static int join_network_late(struct init *init)
 {
-    if (!plan_has_own_network(init->plan))
-        return 0;
-    if (init->context->is_live) {
-        AUTO_CLOSE int network = ns_create_network(&init->error);
-        return network;
-    }
-    struct failure failure;
-    AUTO_MESSAGE struct message message;
-    if (message_receive(init->first.socket, &message, 0) <= 0)
-        return fail(&init->error, "the command's process ended during set-up");
-    if (message.type == MSG_FAILED && message_body(&message, &failure, sizeof failure))
-        return fail(&init->error, "%s", failure.error.text);
-    if (setns(message.fds[0], CLONE_NEWNET) < 0)
-        return fail_errno(&init->error, "cannot enter the network namespace");
-    return 0;
+    return init->plan->host.restrictions.may_refuse_network ? 0 : join_network(init);
 }
 
 static int open_netns_sockets(struct init *init)
@@ -402,11 +415,10 @@ static int serve(struct init *init)
 static _Noreturn void init_main(struct child_context *context, int init_socket, int job_socket)
 {
     static int (*const steps[])(struct init *) = {
-        leave_supervisor, leave_root_identity, spawn_first_target,
-        try_host,         mount_caches,        report_acceptance,
-        build_root,       pin_directories,     restrict_programs,
-        prepare_guards,   join_network,        open_netns_sockets,
-        drop_privileges,  report_ready,        serve,
+        leave_supervisor,   leave_root_identity, spawn_first_target, try_host,
+        try_network,        mount_caches,        report_acceptance,  build_root,
+        pin_directories,    restrict_programs,   prepare_guards,     join_network_late,
+        open_netns_sockets, drop_privileges,     report_ready,       serve,
     };
     struct init init = {.context = context,
                         .plan = context->plan,

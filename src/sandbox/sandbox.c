@@ -3,6 +3,7 @@
 #include "sandbox/sandbox.h"
 
 #include "confine/idmap.h"
+#include "explain/namespace_fix.h"
 #include "ns.h"
 #include "overlay/cache_mount.h"
 #include "overlay/overlay_mount.h"
@@ -24,8 +25,8 @@
 enum outcome { LAUNCHED, FAILED, CANNOT_MAP_ROOT, NO_NAMESPACES, NO_CACHES };
 
 /* Once namespaces have worked, a process that starts many sandboxes need not wait to hear it again.
- */
-static bool namespaces_work;
+ * The second is for those with a network namespace. */
+static bool namespaces_work[2];
 
 static void ignore_events(void *owner, short events)
 {
@@ -135,7 +136,7 @@ static enum outcome prepare(struct sandbox *sandbox, struct error *error)
     if (plan->caches.bases.count && !(context->caches = caches_open(plan, error)))
         return NO_CACHES;
     if (!plan_has_namespaces(plan) &&
-        scratch_create(&context->scratch, private_directory_base(), error) < 0)
+        scratch_create_anywhere(&context->scratch, private_directory_base(), error) < 0)
         return FAILED;
     if (mount_watcher_open(&sandbox->mount_watcher, context, error) < 0)
         return FAILED;
@@ -199,8 +200,8 @@ static enum outcome spawn_init(struct sandbox *sandbox, struct error *error)
              fail_errno(error, "cannot start the watchdog"))
         return FAILED;
     if (init < 0) {
-        bool is_passing =
-            errno == EAGAIN || errno == ENOMEM || (errno == ENOSPC && namespaces_work);
+        bool is_passing = errno == EAGAIN || errno == ENOMEM ||
+                          (errno == ENOSPC && (namespaces_work[0] || namespaces_work[1]));
         fail_errno(error,
                    plan_has_namespaces(plan) ? "cannot make namespaces" : "cannot start a process");
         return plan_has_namespaces(plan) && !is_passing ? NO_NAMESPACES : FAILED;
@@ -231,6 +232,11 @@ static enum outcome attempt(struct sandbox *sandbox, struct failure *failure)
 {
     struct child_context *context = &sandbox->context;
     bool has_namespaces = plan_has_namespaces(context->plan);
+    bool *is_known_to_work = &namespaces_work[plan_has_own_network(context->plan)];
+    /* Trying would leave a denial in the outer result. */
+    if (has_namespaces && context->plan->host.restrictions.is_in_sbxrun &&
+        fail(&failure->error, "cannot make namespaces inside another sbxrun"))
+        return NO_NAMESPACES;
     enum outcome outcome = prepare(sandbox, &failure->error);
     if (outcome == LAUNCHED)
         outcome = spawn_init(sandbox, &failure->error);
@@ -239,14 +245,14 @@ static enum outcome attempt(struct sandbox *sandbox, struct failure *failure)
     if (outcome == LAUNCHED && sandbox_info_describe(&sandbox->info, context, &failure->error) < 0)
         outcome = FAILED;
     if (outcome == LAUNCHED &&
-        (context->is_live || context->caches || (has_namespaces && !namespaces_work)))
+        (context->is_live || context->caches || (has_namespaces && !*is_known_to_work)))
         outcome = await(sandbox, context->is_live ? MSG_READY : MSG_HOST_ACCEPTS, failure);
     /* Not earlier: init may be waiting for this process's CPU. */
     if (outcome == LAUNCHED)
         mount_watcher_start(&sandbox->mount_watcher);
     if (outcome == LAUNCHED && watchdog_await_memory_alarm(sandbox, &failure->error) < 0)
         outcome = FAILED;
-    namespaces_work = namespaces_work || (outcome == LAUNCHED && has_namespaces);
+    *is_known_to_work = *is_known_to_work || (outcome == LAUNCHED && has_namespaces);
     return outcome;
 }
 
@@ -266,19 +272,35 @@ static struct plan *replan_without_caches(const struct plan *plan, struct failur
     return other;
 }
 
+static struct plan *replan_without_namespaces(const struct plan *plan, struct failure *failure)
+{
+    struct error refusal = failure->error;
+    struct backend_choice next = {.backend = BACKEND_LANDLOCK};
+    bool may_fall_back = plan->policy.backend == BACKEND_AUTO;
+    struct plan *other = may_fall_back ? plan_create_fallback(plan, next, &failure->error) : NULL;
+    /* Where that is how the host always is, as in a container, only --check gives the cause. */
+    if (other && refusal.code != ENOSPC)
+        return other;
+    explain_namespace_refusal(&plan->host, &refusal);
+    if (other)
+        strlist_printf(&other->warnings, "fell back to the landlock backend: %s", refusal.text);
+    else if (may_fall_back)
+        fail_context(&failure->error, "%s, and the fallback is refused too", refusal.text);
+    else
+        failure->error = refusal;
+    return other;
+}
+
 static struct plan *replan(const struct plan *plan, enum outcome outcome, struct failure *failure)
 {
     if (outcome == FAILED)
         return NULL;
     if (outcome == NO_CACHES)
         return replan_without_caches(plan, failure);
-    if (outcome == NO_NAMESPACES && plan->policy.backend != BACKEND_AUTO) {
-        fail_hint(&failure->error, "use --backend auto, or see sbxrun --check");
-        return NULL;
-    }
+    if (outcome == NO_NAMESPACES)
+        return replan_without_namespaces(plan, failure);
     struct error refusal = failure->error;
-    struct backend_choice next = {.backend = outcome == NO_NAMESPACES ? BACKEND_LANDLOCK
-                                                                      : BACKEND_NAMESPACES};
+    struct backend_choice next = {.backend = BACKEND_NAMESPACES};
     struct plan *other = plan_create_fallback(plan, next, &failure->error);
     if (!other)
         fail_context(&failure->error, "%s, and the fallback is refused too", refusal.text);

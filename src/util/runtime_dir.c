@@ -101,6 +101,16 @@ int scratch_create(struct scratch *scratch, const char *base, struct error *erro
     return created > 0 ? 0 : fail_errno(error, "cannot make a directory in %s", path);
 }
 
+int scratch_create_anywhere(struct scratch *scratch, const char *base, struct error *error)
+{
+    const char *other = getenv("TMPDIR");
+    if (scratch_create(scratch, base, error) == 0)
+        return 0;
+    if (!other || other[0] != '/')
+        return fail_hint(error, "set TMPDIR to a directory that can be written");
+    return scratch_create(scratch, other, error);
+}
+
 void scratch_remove(struct scratch *scratch)
 {
     if (!scratch->path)

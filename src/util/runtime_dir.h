@@ -24,5 +24,7 @@ void scratch_sweep(void);
 
 /* Makes one under `base`, such as /tmp, and removes those there that are no longer in use. */
 int scratch_create(struct scratch *scratch, const char *base, struct error *error);
+/* The same, but in $TMPDIR if `base` is closed, as an outer sandbox may have it. */
+int scratch_create_anywhere(struct scratch *scratch, const char *base, struct error *error);
 /* What cannot be removed now is left to the next sweep. */
 void scratch_remove(struct scratch *scratch);
