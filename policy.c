@@ -21,6 +21,7 @@ int policy_from_preset(struct policy *policy, enum preset preset, struct error *
     POLICY_OPTION_EACH (option)
         if (option->shape == SHAPE_NUMBER)
             OPTION_FIELD(uint64_t, policy, option) = UNLIMITED;
+    policy->kill_after_ms = POLICY_DEFAULT_KILL_AFTER_MS;
     return preset_apply(policy, preset, error);
 }
 

@@ -16,6 +16,7 @@ enum net_mode { NET_NONE, NET_HOST };
 
 #define SYSCALL_SET_COUNT (SYSCALLS_MINIMAL + 1)
 #define POLICY_DEFAULT_PIDS 4096
+#define POLICY_DEFAULT_KILL_AFTER_MS 500
 
 /* Host paths are absolute and free of "~", but their symlinks and ".." are not yet resolved.
  * Paths inside the sandbox (DEST) are absolute and normalized. NULL means not given. */
@@ -49,8 +50,9 @@ struct policy {
 
     /* UNLIMITED where there is no limit. */
     uint64_t timeout_ms, cpu_time_ms, memory, millicpus, pids, file_size, tmp_size, open_files;
-    uint64_t max_output, max_rate, idle_timeout_ms;
-    bool timeout_given; /* by the caller, not by the preset */
+    uint64_t stack, max_output, max_rate, idle_timeout_ms;
+    uint64_t kill_after_ms; /* from SIGTERM at the deadline to SIGKILL; never UNLIMITED */
+    bool timeout_given;     /* by the caller, not by the preset */
     char *cgroup;
 
     enum net_mode net;

@@ -22,6 +22,7 @@
 
 /* Static, because a signal handler needs them. Children inherit them, hence the process ID. */
 static struct termios original_settings;
+static int keyboard = STDIN_FILENO;
 static volatile pid_t raw_in_process;
 
 int pty_resize(int master, unsigned short columns, unsigned short rows)
@@ -61,6 +62,24 @@ int pty_end_of_input(int master, char *character, bool *is_canonical)
     return 0;
 }
 
+int pty_key(int master, int meaning)
+{
+    struct termios settings;
+    return tcgetattr(master, &settings) < 0 ? -1 : settings.c_cc[meaning];
+}
+
+int terminal_keyboard(void)
+{
+    static bool is_known;
+    if (!is_known && !isatty(STDIN_FILENO)) {
+        keyboard = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
+        if (keyboard >= 0 && tcgetpgrp(keyboard) != getpgrp())
+            close_fd(&keyboard);
+    }
+    is_known = true;
+    return keyboard;
+}
+
 void terminal_size(unsigned short *columns, unsigned short *rows)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
@@ -76,7 +95,7 @@ void terminal_size(unsigned short *columns, unsigned short *rows)
 void terminal_restore(void)
 {
     if (raw_in_process == getpid())
-        tcsetattr(STDIN_FILENO, TCSANOW, &original_settings);
+        tcsetattr(keyboard, TCSANOW, &original_settings);
     raw_in_process = 0;
 }
 
@@ -93,10 +112,10 @@ int terminal_make_raw(void)
     for (size_t i = 0; i < COUNT_OF(fatal); i++)
         if (sigaction(fatal[i], &action, NULL) < 0)
             return -1;
-    if (tcgetattr(STDIN_FILENO, &original_settings) < 0)
+    if (tcgetattr(terminal_keyboard(), &original_settings) < 0)
         return -1;
     struct termios raw = original_settings;
     cfmakeraw(&raw);
     raw_in_process = getpid();
-    return tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+    return tcsetattr(keyboard, TCSANOW, &raw);
 }

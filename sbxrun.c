@@ -1,4 +1,5 @@
 /* Reads the command line and hands it to a mode. docs/architecture.md follows a run from here. */
+#include "cli/mode_print.h"
 #include "cli/modes.h"
 #include "cli/report.h"
 #include "proxy/proxy.h"
@@ -7,6 +8,7 @@
 #include "sandbox/child_context.h"
 #include "util/io.h"
 #include "util/memory.h"
+#include "util/signals.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -77,6 +79,8 @@ int main(int argc, char **argv)
     int status;
     if (reset_process_state(&error) < 0)
         status = report_failure(&invocation, STATUS_SETUP_FAILED, error.text);
+    else if (argc == 1 && report_is_for_person(&invocation))
+        status = print_brief_usage();
     else if (invocation_parse(&invocation, argv, &error) < 0 ||
              report_prepare(&invocation, &error) < 0)
         status = report_failure(&invocation, STATUS_INVALID_POLICY, error.text);
@@ -85,5 +89,6 @@ int main(int argc, char **argv)
     else
         status = modes[invocation.mode](&invocation);
     invocation_free(&invocation);
+    signals_repeat_interrupt(status);
     return status;
 }

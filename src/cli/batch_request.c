@@ -4,9 +4,9 @@
 #include "policy/manifest.h"
 #include "util/text.h"
 
-#define REQUEST_KEYS "id command lang code args stdin"
+#define REQUEST_KEYS "id command lang code args stdin cwd"
 /* A job takes these from its spec, so they need no plan of their own. */
-#define JOB_KEYS "timeout max_output description"
+#define JOB_KEYS "timeout kill_after max_output description"
 
 /* null counts as absent, as it does in a policy. */
 static const cJSON *member(const cJSON *line, const char *key)
@@ -63,6 +63,9 @@ int batch_request_read(struct batch_request *request, struct job_spec *spec, con
     const cJSON *input = member(line, "stdin"), *command = member(line, "command");
     if (input && input->type != cJSON_String)
         return fail(error, "stdin: expected a string");
+    spec->directory = json_text(member(line, "cwd"));
+    if (member(line, "cwd") && (!spec->directory || !*spec->directory))
+        return fail(error, "cwd: expected the path of a directory");
     spec->input = input ? input->valuestring : NULL;
     spec->input_length = input ? json_length(input) : 0;
     if (!command)

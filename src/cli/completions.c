@@ -76,8 +76,10 @@ static void add_bash(struct buffer *out)
     OPTION_EACH (option) {
         if (option_arity(option) <= 0)
             continue;
-        buffer_printf(out, "            --%s) values=%d kind=(", option->name,
-                      option_arity(option));
+        buffer_add_string(out, "            ");
+        if (option->letter) /* it may end a run of letters */
+            buffer_printf(out, "-%c | -[!-]*%c | ", option->letter, option->letter);
+        buffer_printf(out, "--%s) values=%d kind=(", option->name, option_arity(option));
         add_action(out, option, "-W '", "'", actions);
         buffer_add_string(out, ") ;;\n");
     }
@@ -98,13 +100,17 @@ static void add_zsh(struct buffer *out)
                                           [COMPLETE_FILE] = "_files",
                                           [COMPLETE_PROGRAM] = "_command_names -e",
                                           [COMPLETE_VARIABLE] = "_parameters"};
-    buffer_add_string(out, "#compdef sbxrun\n_arguments -S \\\n");
+    buffer_add_string(out, "#compdef sbxrun\n_arguments -s -S \\\n");
     OPTION_EACH (option) {
         if (option_arity(option) < 0)
             continue;
         bool repeats = option->shape == SHAPE_LIST || option->shape == SHAPE_PAIRS;
-        buffer_printf(out, "  '%s--%s%s[", repeats ? "*" : "", option->name,
-                      option->operand ? "=" : "");
+        if (option->letter)
+            buffer_printf(out, "  {-%c%s,--%s%s}'[", option->letter, option->operand ? "+" : "",
+                          option->name, option->operand ? "=" : "");
+        else
+            buffer_printf(out, "  '%s--%s%s[", repeats ? "*" : "", option->name,
+                          option->operand ? "=" : "");
         add_help(out, option);
         buffer_add_char(out, ']');
         for (int i = 0; i < option_arity(option); i++) {
@@ -135,9 +141,12 @@ static const char fish_end[] =
 static void add_fish_cases(struct buffer *out, int arity)
 {
     buffer_add_string(out, "        case");
-    OPTION_EACH (option)
+    OPTION_EACH (option) {
         if (option_arity(option) == arity)
             buffer_printf(out, " --%s", option->name);
+        if (option_arity(option) == arity && option->letter)
+            buffer_printf(out, " -%c", option->letter);
+    }
     buffer_printf(out, "\n            set words $words[%d..]\n", arity + 2);
 }
 
@@ -160,6 +169,8 @@ static void add_fish(struct buffer *out)
             continue;
         buffer_printf(out, "complete -c sbxrun -n 'not __sbxrun_command >/dev/null' -l %s",
                       option->name);
+        if (option->letter)
+            buffer_printf(out, " -s %c", option->letter);
         if (option->operand)
             add_action(out, option, " -x -a '", "'", actions);
         buffer_add_string(out, " -d '");

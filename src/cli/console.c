@@ -1,18 +1,25 @@
 #include "cli/console.h"
 
+#include "cli/descriptors.h"
+#include "cli/diagnostics.h"
 #include "cli/learn_file.h"
 #include "cli/report.h"
 #include "cli/review.h"
+#include "cli/shell_prompt.h"
+#include "cli/tty_hint.h"
 #include "job/runner.h"
+#include "job/start_message.h"
 #include "json.h"
 #include "pty.h"
 #include "util/async_writer.h"
+#include "util/io.h"
 #include "util/memory.h"
 #include "util/signals.h"
 #include "util/text.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct console {
@@ -20,13 +27,17 @@ struct console {
     bool is_interactive, is_abandoned;
     struct job *job; /* NULL once it is done */
     struct async_writer writers[2];
+    struct descriptors descriptors;
+    struct watch stop_pipe; /* see sandbox/job_control.h */
+    int stop_pipe_theirs;
+    struct tty_hint tty_hint;
     struct signals signals;
     struct result result;
 };
 
 bool console_is_interactive(const struct invocation *invocation)
 {
-    return invocation->tty && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+    return invocation->tty && isatty(STDOUT_FILENO) && terminal_keyboard() >= 0;
 }
 
 /* A slow reader slows the command down, as in a pipeline, and nothing else. */
@@ -47,6 +58,7 @@ static void on_raw_output(void *owner, enum stream stream, const char *bytes, si
 {
     struct console *console = owner;
     async_writer_write(&console->writers[stream], bytes, length);
+    tty_hint_note_output(&console->tty_hint, bytes, length);
     apply_backpressure(console);
 }
 
@@ -85,6 +97,11 @@ static void on_denial(void *owner, const struct denial *denial)
 static void on_done(void *owner, struct result *result)
 {
     struct console *console = owner;
+    /* The key would have interrupted the caller's script too, had the terminal not been raw. */
+    if (console->is_interactive && result->status == STATUS_SIGNALED && result->signal == SIGINT &&
+        job_was_just_sent(console->job, VINTR))
+        signals_note_interrupt_key();
+    tty_hint_finish(&console->tty_hint, result);
     console->result = *result;
     *result = (struct result){0};
     console->job = NULL;
@@ -98,18 +115,31 @@ static void follow_size(struct console *console)
         job_resize(console->job, columns, rows);
 }
 
-/* The command must stop too, since nothing enforces its deadline while sbxrun is stopped. */
-static void suspend(struct console *console)
+/* The command must stop too, since nothing enforces its deadline while sbxrun is stopped. `target`
+ * is this process, or 0 for its whole group. */
+static void suspend(struct console *console, pid_t target, int number)
 {
     job_signal(console->job, SIGSTOP, SIGNAL_TREE);
     job_hold_deadline(console->job, true);
     terminal_restore();
-    (void)raise(SIGSTOP);
+    signals_send_unblocked(target, number);
     if (console->is_interactive && terminal_make_raw() < 0)
         job_cancel(console->job, SIGHUP);
     follow_size(console);
     job_hold_deadline(console->job, false);
     job_signal(console->job, SIGCONT, SIGNAL_TREE);
+}
+
+/* The command has stopped. Only a person's Ctrl-Z stops the caller's script along with it. */
+static void on_stop_pipe(void *owner, short events)
+{
+    (void)events;
+    struct console *console = owner;
+    char bytes[64];
+    if (read(console->stop_pipe.fd, bytes, sizeof bytes) <= 0 || !console->job)
+        watch_close(&console->stop_pipe);
+    else
+        suspend(console, job_was_just_sent(console->job, VSUSP) ? 0 : getpid(), SIGTSTP);
 }
 
 static void on_signal(void *owner, const struct signalfd_siginfo *signal)
@@ -123,7 +153,7 @@ static void on_signal(void *owner, const struct signalfd_siginfo *signal)
     else if (number == SIGWINCH)
         follow_size(console);
     else if (number == SIGTSTP)
-        suspend(console);
+        suspend(console, getpid(), signal->ssi_code == SI_KERNEL ? SIGTSTP : SIGSTOP);
     else if (number != SIGTTIN) /* blocked only so that a read in the background fails instead */
         job_signal(console->job, number, SIGNAL_COMMAND);
 }
@@ -140,6 +170,27 @@ static int watch_signals(struct console *console, struct loop *loop)
     return signals_start(&console->signals, loop, numbers, on_signal, console);
 }
 
+/* Two pipes lose the order of what is written to them. A result keeps the streams apart. */
+static bool should_merge(const struct invocation *invocation)
+{
+    struct stat out, err;
+    return invocation->merge_stderr ||
+           (invocation->stream && !invocation->result_path && invocation->result_fd < 0 &&
+            fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
+            out.st_dev == err.st_dev && out.st_ino == err.st_ino);
+}
+
+static int attach_terminal(struct console *console, struct loop *loop, struct job_spec *spec)
+{
+    spec->input_kind = INPUT_FD;
+    spec->input_fd = terminal_keyboard();
+    int ours = -1, status = stream_pipe_open(&ours, &console->stop_pipe_theirs, false);
+    if (ours >= 0)
+        watch_start(&console->stop_pipe, loop, ours, POLLIN, on_stop_pipe, console);
+    descriptors_add(&console->descriptors, spec, AS_STOP_PIPE, console->stop_pipe_theirs);
+    return status;
+}
+
 static int attach(struct console *console, struct loop *loop, struct job_spec *spec)
 {
     static const struct job_observer capturing = {.done = on_done};
@@ -151,8 +202,6 @@ static int attach(struct console *console, struct loop *loop, struct job_spec *s
     spec->observer = console->is_interactive || invocation->stream ? &streaming
                      : invocation->events                          ? &with_events
                                                                    : &capturing;
-    spec->merge_stderr = invocation->merge_stderr;
-    spec->tty = invocation->tty;
     spec->columns = invocation->tty_columns;
     spec->rows = invocation->tty_rows;
     if (spec->tty && !spec->columns)
@@ -165,26 +214,72 @@ static int attach(struct console *console, struct loop *loop, struct job_spec *s
         async_writer_open(&console->writers[STREAM_STDERR], loop, STDERR_FILENO, apply_backpressure,
                           console);
     }
+    for (enum stream stream = STREAM_STDOUT;
+         spec->observer == &streaming && stream <= STREAM_STDERR; stream++)
+        writer_limit_file(&console->writers[stream], spec->policy);
     if (spec->observer == &with_events) {
         AUTO_BUFFER struct buffer line = {0};
         begin_event(&line, "start");
         send_event(console, &line);
     }
+    return console->is_interactive ? attach_terminal(console, loop, spec) : 0;
+}
+
+/* Once the job has its descriptors, and before any of its output is shown. */
+static int begin(struct console *console, struct loop *loop, bool is_shell)
+{
+    const struct invocation *invocation = console->invocation;
+    descriptors_each(&console->descriptors, relay_hand_over);
+    close_fd(&console->stop_pipe_theirs);
+    AUTO_STRLIST struct strlist warnings = {0};
+    job_add_warnings_to(console->job, &warnings);
+    if (warnings.count &&
+        (invocation->stream || console->is_interactive || report_is_for_person(invocation)))
+        diagnostics_print_early(invocation, &warnings);
+    if (is_shell && !invocation->quiet)
+        diagnostics_print_line("", "this shell is confined, and exit leaves it");
+    tty_hint_start(&console->tty_hint, invocation, loop, console->job);
     return console->is_interactive ? terminal_make_raw() : 0;
+}
+
+/* The writers of the two streams, then those of the relays. NULL past the last. */
+static const struct async_writer *writer_at(const struct console *console, size_t place)
+{
+    static const struct async_writer unused;
+    if (place < COUNT_OF(console->writers))
+        return &console->writers[place];
+    place -= COUNT_OF(console->writers);
+    if (place == console->descriptors.count)
+        return NULL;
+    return console->descriptors.relays[place] ? &console->descriptors.relays[place]->writer
+                                              : &unused;
 }
 
 static bool has_backlog(const struct console *console)
 {
-    return console->writers[STREAM_STDOUT].pending.length ||
-           console->writers[STREAM_STDERR].pending.length;
+    const struct async_writer *writer;
+    for (size_t i = 0; (writer = writer_at(console, i)); i++)
+        if (writer->pending.length)
+            return true;
+    return false;
 }
 
 static void note_lost_output(struct console *console)
 {
-    for (enum stream stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++)
-        if (console->writers[stream].broken && console->writers[stream].broken_errno != EPIPE)
-            result_fail(&console->result, STATUS_SETUP_FAILED, "cannot pass the output on: %s",
-                        strerror(console->writers[stream].broken_errno));
+    struct result *result = &console->result;
+    const struct async_writer *writer;
+    for (size_t i = 0; (writer = writer_at(console, i)); i++) {
+        if (!writer->broken || writer->broken_errno == EPIPE)
+            continue;
+        if (writer->room) {
+            result_fail(result, STATUS_SETUP_FAILED, "cannot pass the output on: %s",
+                        strerror(writer->broken_errno));
+        } else if (result->status == STATUS_EXITED || result->status == STATUS_SIGNALED) {
+            result->signal = SIGXFSZ;
+            result_fail(result, STATUS_SIGNALED,
+                        "its output was cut at the limit for a file (raise --file-size)");
+        }
+    }
 }
 
 /* Files get the result at once, however long the reader of the output then takes. */
@@ -209,48 +304,81 @@ static int deliver_result(struct console *console, struct loop *loop)
     return report_to_console(console->invocation, &console->result);
 }
 
+/* Returns -1 with errno if the job cannot be watched. */
+static int supervise(struct console *console, struct loop *loop, struct job_spec *spec,
+                     const struct console_hooks *hooks)
+{
+    bool is_shell = console->is_interactive && shell_prompt_mark(spec);
+    if (attach(console, loop, spec) < 0)
+        return -1;
+    console->job = hooks && hooks->start ? hooks->start(hooks->context, loop, spec)
+                                         : run_start(loop, NULL, spec);
+    int status = begin(console, loop, is_shell);
+    while (status == 0 && console->job)
+        status = loop_step(loop);
+    return status;
+}
+
+/* If the loop stays broken, exiting closes the job socket, which ends the command. */
+static void abandon(struct console *console, struct loop *loop)
+{
+    int cause = errno;
+    if (console->job)
+        job_cancel(console->job, SIGKILL);
+    while (console->job && loop_step(loop) == 0)
+        ;
+    result_fail(&console->result, STATUS_SETUP_FAILED,
+                "cannot supervise the command: %s (" MAY_HAVE_BEGUN ")", strerror(cause));
+    console->is_abandoned = true;
+}
+
+static int run_and_report(struct console *console, struct loop *loop, struct job_spec *spec,
+                          const struct console_hooks *hooks)
+{
+    const struct invocation *invocation = console->invocation;
+    struct error error;
+    AUTO_FREE char *learn_in = invocation->learn ? learn_prepare(invocation, &error) : NULL;
+    if ((invocation->learn && !learn_in) ||
+        descriptors_open(&console->descriptors, invocation, spec,
+                         invocation->stream || console->is_interactive, &error) < 0)
+        return report_failure(invocation, STATUS_INVALID_POLICY, error.text);
+    if (supervise(console, loop, spec, hooks) < 0)
+        abandon(console, loop);
+    else if (hooks && hooks->amend)
+        hooks->amend(hooks->context, &console->result);
+    descriptors_each(&console->descriptors, relay_finish);
+    if (console->result.status == STATUS_EXITED && console->result.exit_code)
+        strlist_add_all(&console->result.warnings, &console->descriptors.warnings);
+    if (learn_in)
+        learn_finish(invocation, learn_in, &console->result);
+    return deliver_result(console, loop);
+}
+
 int console_run(const struct invocation *invocation, struct loop *loop, struct job_spec *spec,
                 const struct console_hooks *hooks)
 {
     if (review_is_needed(invocation, spec))
         return review_run(invocation, loop, spec, hooks);
-    struct console console = {invocation, .is_interactive = console_is_interactive(invocation)};
+    struct console console = {invocation, .is_interactive = console_is_interactive(invocation),
+                              .descriptors.loop = loop, .stop_pipe_theirs = -1};
     struct job_spec actual = *spec;
+    actual.tty = invocation->tty;
+    actual.merge_stderr = should_merge(invocation);
+    actual.set_env = (struct strlist){0};
+    strlist_add_all(&actual.set_env, &spec->set_env);
     struct policy untimed = *spec->policy;
     untimed.timeout_ms = UNLIMITED;
     if (console.is_interactive && !spec->policy->timeout_given)
         actual.policy = &untimed;
 
-    struct error error;
-    AUTO_FREE char *learn_in = invocation->learn ? learn_prepare(invocation, &error) : NULL;
-    if (invocation->learn && !learn_in)
-        return report_failure(invocation, STATUS_INVALID_POLICY, error.text);
-
-    int status = attach(&console, loop, &actual);
-    if (status == 0)
-        console.job = hooks && hooks->start ? hooks->start(hooks->context, loop, &actual)
-                                            : run_start(loop, NULL, &actual);
-    while (status == 0 && console.job)
-        status = loop_step(loop);
-    if (status < 0) {
-        /* If the loop stays broken, exiting closes the job socket, which ends the command. */
-        int cause = errno;
-        if (console.job)
-            job_cancel(console.job, SIGKILL);
-        while (console.job && loop_step(loop) == 0)
-            ;
-        result_fail(&console.result, STATUS_SETUP_FAILED,
-                    "cannot supervise the command: %s (" MAY_HAVE_BEGUN ")", strerror(cause));
-        console.is_abandoned = true;
-    } else if (hooks && hooks->amend) {
-        hooks->amend(hooks->context, &console.result);
-    }
-    if (learn_in)
-        learn_finish(invocation, learn_in, &console.result);
-    status = deliver_result(&console, loop);
+    int status = run_and_report(&console, loop, &actual, hooks);
     async_writer_close(&console.writers[STREAM_STDOUT]);
     async_writer_close(&console.writers[STREAM_STDERR]);
+    descriptors_close(&console.descriptors);
+    watch_close(&console.stop_pipe);
+    close_fd(&console.stop_pipe_theirs);
     signals_stop(&console.signals);
     result_free(&console.result);
+    strlist_free(&actual.set_env);
     return status;
 }

@@ -17,5 +17,5 @@ struct console_hooks {
  * `loop` and returns the exit status. The caller sets the command, the policy and the input. */
 int console_run(const struct invocation *invocation, struct loop *loop, struct job_spec *spec,
                 const struct console_hooks *hooks);
-/* Whether the run is interactive: --tty, with a terminal on standard input and output. */
+/* Whether the run is interactive: --tty, with a keyboard, and a terminal on standard output. */
 bool console_is_interactive(const struct invocation *invocation);

@@ -1,5 +1,6 @@
 #include "cli/diagnostics.h"
 
+#include "cli/console.h"
 #include "util/io.h"
 #include "util/memory.h"
 #include "util/text.h"
@@ -21,12 +22,32 @@ void diagnostics_print_line(const char *lead, const char *text)
     (void)write_all(STDERR_FILENO, line.data, line.length);
 }
 
+void diagnostics_end_line(void)
+{
+    (void)write_all(STDERR_FILENO, "\n", 1);
+}
+
 static bool is_host_note(const char *warning)
 {
     for (size_t i = 0; i < COUNT_OF(host_notes); i++)
         if (starts_with(warning, host_notes[i]))
             return true;
     return false;
+}
+
+static void print_warning_once(const char *warning)
+{
+    static struct strlist printed;
+    if (!strlist_has(&printed, warning))
+        diagnostics_print_line("warning: ", warning);
+    strlist_add_once(&printed, warning);
+}
+
+void diagnostics_print_early(const struct invocation *invocation, const struct strlist *warnings)
+{
+    STRLIST_EACH (warning, warnings)
+        if (!invocation->quiet && !is_host_note(warning))
+            print_warning_once(warning);
 }
 
 /* Notes on every command would teach people to pass --quiet, and to miss the warnings that matter.
@@ -39,7 +60,7 @@ static void print_warnings(const struct invocation *invocation, const struct res
         if (is_host_note(warning))
             has_notes = true;
         else
-            diagnostics_print_line("warning: ", warning);
+            print_warning_once(warning);
     }
     bool has_failed = result->status == STATUS_EXITED && result->exit_code != 0;
     if (!has_notes || !result->backend || !(has_failed || invocation->tty))
@@ -48,6 +69,27 @@ static void print_warnings(const struct invocation *invocation, const struct res
         "the %s backend has limits on this host (sbxrun --check --backend %s lists them)",
         result->backend, result->backend);
     diagnostics_print_line("note: ", text);
+}
+
+/* Not for a live sandbox, whose list would be the same after each command, nor before the question
+ * of cli/review.c, which shows its own. */
+static void print_changes(const struct invocation *invocation, const struct result *result)
+{
+    const struct policy *policy = &invocation->policy;
+    if (!(policy->dry_run || policy->cow) || invocation->in || !result->extra_text.length ||
+        (policy->dry_run && console_is_interactive(invocation)))
+        return;
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "sbxrun: %s", result->extra_text.data);
+    (void)write_all(STDERR_FILENO, text.data, text.length);
+    if (starts_with(result->extra_text.data, "changes: 0\n"))
+        return;
+    buffer_resize(&text, 0);
+    if (policy->cow) {
+        buffer_add_string(&text, "they are kept for --diff, --apply or --discard, in ");
+        text_add_shell_word(&text, policy->cow);
+    }
+    diagnostics_print_line("", policy->cow ? text.data : "none was made, since this was a dry run");
 }
 
 void diagnostics_print(const struct invocation *invocation, const struct result *result)
@@ -60,8 +102,10 @@ void diagnostics_print(const struct invocation *invocation, const struct result 
             format_string("%s (%s)", result->denials[i].what, result->denials[i].hint);
         diagnostics_print_line("denied: ", text);
     }
-    if (!invocation->quiet)
+    if (!invocation->quiet) {
         print_warnings(invocation, result);
+        print_changes(invocation, result);
+    }
     if (result->error && result->signal != SIGPIPE && (never_ran || is_terminal || !is_recorded))
         diagnostics_print_line("", result->error);
 }

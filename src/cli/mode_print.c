@@ -42,7 +42,10 @@ static void describe_usage(struct buffer *out)
         if (option_arity(option) < 0)
             continue;
         size_t start = out->length;
-        buffer_printf(out, "  --%s %s", option->name, option->operand ? option->operand : "");
+        buffer_add_string(out, "  ");
+        if (option->letter)
+            buffer_printf(out, "-%c, ", option->letter);
+        buffer_printf(out, "--%s %s", option->name, option->operand ? option->operand : "");
         buffer_printf(out, "%*s%s\n", HELP_COLUMN - (int)(out->length - start), "", option->help);
     }
     buffer_add_string(out, conclusion);
@@ -63,6 +66,14 @@ static int print_json(const struct invocation *invocation, struct buffer *json)
     json_indent(&text, json->data, json->length);
     buffer_add_char(&text, '\n');
     return report_value_to_files(invocation, json, print(&text));
+}
+
+int print_brief_usage(void)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "%s\nFor the options, run sbxrun --help.\n", introduction);
+    (void)write_all(STDERR_FILENO, text.data, text.length);
+    return EXIT_OWN_FAILURE;
 }
 
 int mode_help(const struct invocation *invocation)

@@ -4,6 +4,7 @@
 #include "cli/console.h"
 #include "cli/modes.h"
 #include "cli/report.h"
+#include "confine/programs.h"
 #include "job/policy_tool.h"
 #include "job/snippet.h"
 #include "plan/narrow.h"
@@ -11,9 +12,12 @@
 #include "session/session.h"
 #include "util/encoding.h"
 #include "util/io.h"
+#include "util/memory.h"
+#include "util/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Owns what `spec` borrows. It starts out as all zeroes but for `invocation`. */
@@ -22,6 +26,7 @@ struct console_request {
     struct job_spec spec;
 
     struct buffer text; /* a snippet's code, or a call's arguments */
+    struct strlist shell_argv;
     struct snippet snippet;
     struct toolset toolset;
     struct policy tool_policy;
@@ -90,17 +95,46 @@ static int read_call(struct console_request *request, const struct policy *paren
     return tool_prepare(tool, &request->spec, request->text.data, request->text.length, error);
 }
 
+static bool has_bash(const struct policy *policy)
+{
+    if (policy->rootfs) {
+        struct stat status;
+        AUTO_FREE char *in_usr = path_join(policy->rootfs, "usr/bin/bash");
+        AUTO_FREE char *in_bin = path_join(policy->rootfs, "bin/bash");
+        return lstat(in_usr, &status) == 0 || lstat(in_bin, &status) == 0;
+    }
+    const char *path = strlist_get(&policy->env, "PATH")
+                           ?: policy->common_env ? getenv("PATH")
+                                                 : NULL;
+    AUTO_FREE char *found = program_find("bash", path);
+    return found != NULL;
+}
+
+static char *const *shell_command(struct console_request *request, const struct policy *policy)
+{
+    struct strlist *argv = &request->shell_argv;
+    strlist_add(argv, has_bash(policy) ? "bash" : "sh");
+    strlist_add(argv, "-c");
+    strlist_add(argv, "--");
+    strlist_add(argv, request->invocation->shell_line);
+    for (char **word = request->invocation->command; *word; word++)
+        strlist_add(argv, *word);
+    return argv->items;
+}
+
 /* Sets the spec's command, input and policy, and may read standard input to do so. `policy` is
  * borrowed. A failure is reported as `invalid_policy`. */
 static int console_request_read(struct console_request *request, const struct policy *policy,
                                 struct error *error)
 {
     request->spec.policy = policy;
+    request->spec.directory = request->invocation->directory;
     if (request->invocation->mode == MODE_CALL)
         return read_call(request, policy, error);
     if (request->invocation->lang)
         return read_snippet(request, error);
-    request->spec.argv = request->invocation->command;
+    request->spec.argv = request->invocation->shell_line ? shell_command(request, policy)
+                                                         : request->invocation->command;
     pass_input_on(&request->spec);
     return 0;
 }
@@ -116,6 +150,7 @@ static void console_request_amend(const struct console_request *request, struct 
 static void console_request_free(struct console_request *request)
 {
     buffer_free(&request->text);
+    strlist_free(&request->shell_argv);
     snippet_free(&request->snippet);
     toolset_free(&request->toolset);
     policy_free(&request->tool_policy);

@@ -118,6 +118,19 @@ static bool uses_diagnostics(const struct invocation *invocation)
     return invocation->stream || console_is_interactive(invocation) || invocation->mode == MODE_MCP;
 }
 
+bool report_is_for_person(const struct invocation *invocation)
+{
+    return !invocation->format_given && !invocation->events && isatty(STDOUT_FILENO) &&
+           isatty(STDERR_FILENO);
+}
+
+/* Then the result has nothing to add to its error. */
+static bool never_ran(const struct result *result)
+{
+    return result->status >= STATUS_NOT_FOUND && !result->output_bytes[STREAM_STDOUT] &&
+           !result->output_bytes[STREAM_STDERR];
+}
+
 static void put_result(struct buffer *out, const char *event, const struct result *result,
                        bool base64)
 {
@@ -209,7 +222,7 @@ static int print_json(struct buffer *json)
 
 int report_to_console(const struct invocation *invocation, const struct result *result)
 {
-    if (uses_diagnostics(invocation)) {
+    if (uses_diagnostics(invocation) || (never_ran(result) && report_is_for_person(invocation))) {
         diagnostics_print(invocation, result);
         return result->exit_code;
     }

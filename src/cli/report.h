@@ -7,6 +7,9 @@
 /* Checks --result and --result-fd before anything runs. */
 int report_prepare(const struct invocation *invocation, struct error *error);
 
+/* Whether a result would be read on a terminal, by someone who has not asked for its format. */
+bool report_is_for_person(const struct invocation *invocation);
+
 /* The next four return the exit status. A result goes first to --result and --result-fd, and then
  * to the standard streams. One that cannot be delivered becomes a failure. */
 int report_to_files(const struct invocation *invocation, struct result *result);

@@ -7,6 +7,7 @@
 #include "overlay/owner_rights.h"
 #include "overlay/patch.h"
 #include "plan/plan.h"
+#include "pty.h"
 #include "util/io.h"
 #include "util/memory.h"
 #include "util/path.h"
@@ -14,6 +15,7 @@
 #include "util/signals.h"
 #include "util/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -49,19 +51,36 @@ static void print_error(const struct error *error)
     print_text(text.data);
 }
 
-/* Returns false at the end of input, or on a signal to stop. */
+/* Returns false at the end of input, or on a signal to stop. Ctrl-C gives an empty answer. */
 static bool ask(const struct review *review, char *answer, size_t size)
 {
+    int keyboard = terminal_keyboard();
     /* Neither keys meant for the command nor replies that it made the terminal send are answers. */
-    (void)tcflush(STDIN_FILENO, TCIFLUSH);
-    print_text("Apply the changes [a], show the diff [d] or drop them [q]? ");
-    struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {review->signals, POLLIN, 0}};
-    if (TEMP_FAILURE_RETRY(poll(sources, COUNT_OF(sources), -1)) < 0 || sources[1].revents)
+    (void)tcflush(keyboard, TCIFLUSH);
+    print_text("Apply the changes? [y]es, [n]o and drop them, [k]eep them for later, or show the "
+               "[d]iff: ");
+    struct pollfd sources[] = {{keyboard, POLLIN, 0}, {review->signals, POLLIN, 0}};
+    struct signalfd_siginfo signal;
+    *answer = '\0';
+    if (TEMP_FAILURE_RETRY(poll(sources, COUNT_OF(sources), -1)) < 0)
         return false;
-    ssize_t length = read(STDIN_FILENO, answer, size - 1);
-    answer[length < 0 ? 0 : length] = '\0';
-    answer[strcspn(answer, "\r\n")] = '\0';
-    return length > 0;
+    if (sources[1].revents) {
+        print_text("\n");
+        return read(review->signals, &signal, sizeof signal) == (ssize_t)sizeof signal &&
+               signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL;
+    }
+    char line[64];
+    ssize_t length = read(keyboard, line, sizeof line - 1);
+    if (length <= 0) {
+        print_text("\n");
+        return false;
+    }
+    for (size_t i = 0, kept = 0; i < (size_t)length && kept < size - 1; i++) {
+        if (!isspace((unsigned char)line[i]))
+            answer[kept++] = (char)tolower((unsigned char)line[i]);
+        answer[kept] = '\0';
+    }
+    return true;
 }
 
 static void apply(struct review *review)
@@ -81,21 +100,24 @@ static void apply(struct review *review)
     review->keeps = answer.exit_code || outcome.conflicts.total || outcome.held_back.total;
 }
 
+/* Only an answer that says so drops the changes. */
 static void prompt_for_action(struct review *review)
 {
     struct error error;
-    for (char answer[64]; ask(review, answer, sizeof answer);) {
-        if (is_among(answer, "a A apply")) {
+    for (char answer[64]; ask(review, answer, sizeof answer) && !is_among(answer, "k keep");) {
+        if (is_among(answer, "y yes a apply")) {
             apply(review);
             return;
         }
-        if (is_among(answer, "q Q drop"))
-            break;
-        if (is_among(answer, "d D diff") &&
+        if (is_among(answer, "n no q drop discard")) {
+            print_text("dropped\n");
+            return;
+        }
+        if (is_among(answer, "d diff") &&
             patch_print(&review->layer, NULL, STDOUT_FILENO, &error) < 0)
             print_error(&error);
     }
-    print_text("dropped\n");
+    review->keeps = true;
 }
 
 static void show_changes(struct review *review, const char *path)
@@ -129,8 +151,9 @@ static void keep(const struct layer *layer, const struct scratch *scratch)
     AUTO_FREE char *kept = format_string("%s/layer-%s", parent, layer->id);
     AUTO_FREE char *text =
         rename(layer->path, kept) < 0
-            ? format_string("cannot keep the rest: %s\n", strerror(errno))
-            : format_string("The rest is kept in %s, for --diff, --apply or --discard.\n", kept);
+            ? format_string("cannot keep the changes: %s\n", strerror(errno))
+            : format_string(
+                  "What was not applied is kept in %s, for --diff, --apply or --discard.\n", kept);
     print_text(text);
 }
 

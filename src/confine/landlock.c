@@ -310,11 +310,11 @@ int landlock_build(const struct landlock_request *request, struct error *error)
     return take_fd(&fd);
 }
 
-int landlock_allow_terminal(const struct plan *plan, int ruleset, int terminal, struct error *error)
+int landlock_allow_reopening(const struct plan *plan, int ruleset, int fd, struct error *error)
 {
     struct ruleset existing = {ruleset, rights_of_abi(plan->host.landlock_abi), error};
-    if (add_rule(&existing, terminal, S_IFCHR, READ | WRITE) < 0)
-        return fail_errno(error, "cannot grant the terminal with Landlock");
+    if (add_rule(&existing, fd, S_IFREG, READ | WRITE) < 0)
+        return fail_errno(error, "cannot grant a descriptor with Landlock");
     return 0;
 }
 

@@ -19,9 +19,8 @@ struct landlock_request {
 /* Returns a ruleset, made from paths as the calling process sees them. */
 int landlock_build(const struct landlock_request *request, struct error *error);
 bool landlock_has_piece(const struct strlist *pieces, const struct stat *directory);
-/* Lets /dev/stdout be opened when it is this terminal. */
-int landlock_allow_terminal(const struct plan *plan, int ruleset, int terminal,
-                            struct error *error);
+/* Lets the command open /dev/fd/N for a terminal or file that it can read and write already. */
+int landlock_allow_reopening(const struct plan *plan, int ruleset, int fd, struct error *error);
 int landlock_enter(int ruleset, struct error *error);
 /* For sbxrun's own helpers: gives up all files, or all but reading them, where the kernel can. */
 int landlock_close_files(bool keeps_reading, struct error *error);

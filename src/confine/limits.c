@@ -83,6 +83,16 @@ int limits_choose(struct limits *limits, const struct plan *plan, const struct c
         strlist_set(mechanisms, "tmp_size", limits->watches_temp ? "watchdog" : "tmpfs");
     if (policy->file_size != UNLIMITED)
         strlist_set(mechanisms, "file_size", "rlimit");
+    if (policy->stack != UNLIMITED) {
+        /* It is asked for to get room, so less must not be given in silence. */
+        struct rlimit own;
+        if (getrlimit(RLIMIT_STACK, &own) < 0)
+            return fail_errno(error, "--stack: cannot read the limit");
+        if (policy->stack > own.rlim_max)
+            return fail(error, "--stack: the caller's hard limit is %s (ask for less, or raise it)",
+                        format_size(own.rlim_max).text);
+        strlist_set(mechanisms, "stack", "rlimit");
+    }
     if (policy->open_files != UNLIMITED)
         strlist_set(mechanisms, "open_files", "rlimit");
     return 0;
@@ -111,7 +121,8 @@ int limits_apply_late(const struct limits *limits, const struct policy *policy, 
     /* One byte, not none: only that also keeps a crash from starting the host's core handler. */
     if (lower(RLIMIT_CORE, 1) < 0 || restore_descriptor_limit() < 0 ||
         lower(RLIMIT_NPROC, limits->process_rlimit) < 0 ||
-        lower(RLIMIT_FSIZE, policy->file_size) < 0 || lower(RLIMIT_NOFILE, policy->open_files) < 0)
+        lower(RLIMIT_FSIZE, policy->file_size) < 0 || lower(RLIMIT_STACK, policy->stack) < 0 ||
+        lower(RLIMIT_NOFILE, policy->open_files) < 0)
         return fail_errno(error, "cannot set a resource limit");
     return 0;
 }

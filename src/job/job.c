@@ -9,9 +9,11 @@
 #include "job/start_message.h"
 #include "job/stdin_writer.h"
 #include "measure/measure.h"
+#include "measure/waiting.h"
 #include "pty.h"
 #include "util/io.h"
 #include "util/memory.h"
+#include "util/number.h"
 #include "util/process.h"
 #include "util/signals.h"
 
@@ -26,6 +28,8 @@
 /* How long a keeper may take to report a killed tree, before the job ends without it. */
 #define KEEPER_TIMEOUT_MS 10000
 #define KILL_INTERVAL_MS 250
+/* Time for a command to tidy up before it acts on Ctrl-C or Ctrl-Z. */
+#define RECENT_KEY_MS 10000
 
 struct job {
     struct loop *loop;
@@ -78,6 +82,12 @@ static void mask_in_place(const struct job *job, char **text)
     *text = plain ? masked_message(&job->secrets, plain) : NULL;
 }
 
+void job_add_warnings_to(const struct job *job, struct strlist *warnings)
+{
+    STRLIST_EACH (warning, &job->result.warnings)
+        strlist_add_owned(warnings, masked_message(&job->secrets, warning));
+}
+
 void job_deliver(struct job *job)
 {
     verdict_reconcile(&job->result, &job->limits, job->was_held);
@@ -85,6 +95,7 @@ void job_deliver(struct job *job)
     for (size_t i = 0; i < job->result.warnings.count; i++)
         mask_in_place(job, &job->result.warnings.items[i]);
     job->observer->done(job->owner, &job->result);
+    close_fd(&job->terminal);
     result_free(&job->result);
     strlist_free(&job->secrets);
     settings_report_free(&job->settings);
@@ -135,7 +146,6 @@ static void finish(void *owner)
     AUTO_FREE char *hook = unreported_hook(result);
     if (hook)
         job_add_denial(job, DENIAL_FILE, hook, "stays read-only: git runs hooks from here");
-    close_fd(&job->terminal);
     result->cpu_ms = job->ending.cpu_ms;
     if (job->ending.peak_memory_bytes > result->peak_memory_bytes)
         result->peak_memory_bytes = job->ending.peak_memory_bytes;
@@ -152,7 +162,7 @@ static void finish(void *owner)
     describe_end(job);
     if (result->status == STATUS_EXITED || result->status == STATUS_TIMEOUT)
         settings_report_warn(&job->settings, !result_succeeded(result),
-                             buffer_string(&result->output[STREAM_STDERR]), &result->warnings);
+                             buffer_string(result_errors(result)), &result->warnings);
     late_denials_finish(&job->late_denials, job);
     /* The mechanisms were planned, but not all were applied. */
     if (result->status == STATUS_SETUP_FAILED || result->status == STATUS_INVALID_POLICY) {
@@ -218,7 +228,8 @@ static void begin_ending(struct job *job, enum run_status reason, int signal, ui
 
 static void on_backstop(void *owner)
 {
-    begin_ending(owner, STATUS_TIMEOUT, SIGTERM, TIMEOUT_GRACE_MS);
+    struct job *job = owner;
+    begin_ending(job, STATUS_TIMEOUT, SIGTERM, job->limits.kill_after_ms);
 }
 
 static void start_backstop(struct job *job)
@@ -235,7 +246,8 @@ static void take_timeout(struct job *job, const struct message *message)
         (job->is_ending && job->reason_us < report.time_us))
         return;
     if (!job->is_ending)
-        timer_start(&job->timer, job->loop, TIMEOUT_GRACE_MS + BACKSTOP_MS, kill_tree, job);
+        timer_start(&job->timer, job->loop, job->limits.kill_after_ms + BACKSTOP_MS, kill_tree,
+                    job);
     job->is_ending = true;
     job->reason = STATUS_TIMEOUT;
     job->reason_us = report.time_us;
@@ -250,7 +262,8 @@ void job_cancel(struct job *job, int signal)
     if (job->is_ending)
         kill_tree(job);
     else
-        begin_ending(job, STATUS_CANCELLED, signal, CANCEL_GRACE_MS);
+        begin_ending(job, STATUS_CANCELLED, signal,
+                     larger(job->limits.kill_after_ms, CANCEL_GRACE_MS));
 }
 
 void job_hold_deadline(struct job *job, bool hold)
@@ -306,7 +319,7 @@ static void take_terminal(struct job *job, int master)
     int input = fcntl(master, F_DUPFD_CLOEXEC, 0), output = fcntl(master, F_DUPFD_CLOEXEC, 0);
     output_reader_connect(&job->readers[STREAM_STDOUT], job->loop, output);
     if (input >= 0)
-        stdin_writer_connect(&job->input, input, true);
+        stdin_writer_connect(&job->input, input, SINK_PTY);
     if (input < 0 || output < 0)
         fail_soon(job, STATUS_SETUP_FAILED,
                   "cannot take the terminal: too many open files (" MAY_HAVE_BEGUN ")");
@@ -362,6 +375,7 @@ static struct job *job_create(struct loop *loop, const struct job_spec *spec)
     policy_init(&job->limits, PRESET_BASIC);
     if (policy)
         job->limits = (struct policy){.timeout_ms = policy->timeout_ms,
+                                      .kill_after_ms = policy->kill_after_ms,
                                       .cpu_time_ms = policy->cpu_time_ms,
                                       .memory = policy->memory,
                                       .pids = policy->pids,
@@ -399,6 +413,19 @@ static void adopt_sandbox_info(struct job *job, const struct sandbox_info *info)
     strlist_add_all(&job->secrets, &info->secrets);
 }
 
+static enum waiting waiting_for_input(const struct job *job)
+{
+    bool has_pipe = job->input.sink.loop && job->input.sink_kind == SINK_PIPE;
+    if (!has_pipe || !job->pid)
+        return NOT_WAITING;
+    return job->keeper ? tree_waits_for_pipe(job->keeper, job->input.sink.fd) : MAY_BE_WAITING;
+}
+
+static bool may_want_input(void *owner)
+{
+    return waiting_for_input(owner) != NOT_WAITING;
+}
+
 struct job *job_start(struct loop *loop, const struct sandbox_info *info, int keeper,
                       const struct job_spec *spec)
 {
@@ -410,6 +437,7 @@ struct job *job_start(struct loop *loop, const struct sandbox_info *info, int ke
     job->programs[0] = copy_string(spec->argv[0]);
     job->programs[1] = copy_string(spec->build_argv ? spec->build_argv[0] : NULL);
     job->is_snippet = spec->file_name;
+    job->result.is_merged = spec->merge_stderr;
     watch_start(&job->job_socket, loop, keeper, POLLIN, on_job_socket, job);
 
     struct error error;
@@ -429,8 +457,11 @@ struct job *job_start(struct loop *loop, const struct sandbox_info *info, int ke
         stdin_writer_write(&job->input, spec->input, spec->input_length);
     if (spec->input_kind == INPUT_BYTES)
         stdin_writer_end(&job->input);
-    if (streams.input >= 0)
-        stdin_writer_connect(&job->input, streams.input, false);
+    if (streams.input >= 0) {
+        job->input.is_wanted = may_want_input;
+        job->input.owner = job;
+        stdin_writer_connect(&job->input, streams.input, SINK_PIPE);
+    }
     for (enum stream stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++)
         output_reader_connect(&job->readers[stream], loop, streams.output[stream]);
     start_backstop(job);
@@ -445,6 +476,23 @@ void job_write(struct job *job, const char *bytes, size_t length)
 size_t job_input_backlog(const struct job *job)
 {
     return job->input.pending.length;
+}
+
+bool job_awaits_keyboard(const struct job *job)
+{
+    return job->input.source_kind == SOURCE_TERMINAL && waiting_for_input(job) == WAITING;
+}
+
+bool job_has_had_input(const struct job *job)
+{
+    return job->input.sent > 0;
+}
+
+bool job_was_just_sent(const struct job *job, int meaning)
+{
+    int key = pty_key(job->terminal, meaning);
+    return key > 0 && key < (int)COUNT_OF(job->input.key_times_ms) &&
+           job->input.key_times_ms[key] && now_ms() - job->input.key_times_ms[key] < RECENT_KEY_MS;
 }
 
 void job_end_input(struct job *job)

@@ -34,13 +34,19 @@ struct job_observer {
     void (*done)(void *owner, struct result *result);
 };
 
+/* A descriptor of this process, which the command gets as `number`. It is borrowed. */
+struct passed_fd {
+    int number, fd;
+};
+
 /* All zeroes but `argv`, `policy` and `observer` is a plain command. Nothing but the observer and
  * the owner needs to outlive the call that starts the job. */
 struct job_spec {
     char *const *argv;
-    /* Gives timeout_ms and max_output, and the figures for messages about limits. */
+    /* Gives timeout_ms, kill_after_ms and max_output, and the figures for messages about limits. */
     const struct policy *policy;
     struct strlist set_env; /* NAME=VALUE, added to the sandbox's environment; the last wins */
+    const char *directory;  /* to start in, relative to where commands start; may be NULL */
 
     /* A snippet: `file` is written to a fresh private directory inside the sandbox, for which
      * "{dir}" then stands in argv, build_argv and set_env. `build_argv`, if any, runs first and
@@ -53,6 +59,10 @@ struct job_spec {
     const char *input;
     size_t input_length;
     int input_fd;
+    /* One with the number of a standard stream replaces it. Under `tty` the input is still typed
+     * into the terminal. */
+    const struct passed_fd *passed;
+    size_t passed_count;
 
     bool merge_stderr;
     bool tty;
@@ -92,6 +102,15 @@ void job_add_denial(struct job *job, enum denial_kind kind, const char *what, co
 
 /* The command's process ID inside the sandbox; 0 until it has started. */
 pid_t job_pid(const struct job *job);
+
+/* Adds the warnings that there are so far, with secrets masked. */
+void job_add_warnings_to(const struct job *job, struct strlist *warnings);
+/* Whether the input is a terminal's, and the command is waiting to read it through a pipe. */
+bool job_awaits_keyboard(const struct job *job);
+bool job_has_had_input(const struct job *job);
+/* Whether a person has just typed the key with this meaning, such as VINTR, into the job's
+ * terminal. It can still be asked in `done`. */
+bool job_was_just_sent(const struct job *job, int meaning);
 
 /* What the job's tree uses now. */
 struct usage job_usage(const struct job *job);

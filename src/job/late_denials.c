@@ -40,17 +40,16 @@ bool late_denials_hold(struct late_denials *late, int kind, const char *what, co
     return true;
 }
 
-static bool stream_mentions(const struct result *result, enum stream stream, const char *text)
+static bool stream_mentions(const struct buffer *output, const char *text)
 {
-    const struct buffer *output = &result->output[stream];
     return memmem(buffer_string(output), output->length, text, strlen(text));
 }
 
 /* What a command prints as its result counts only if it failed, for it may be showing a log. */
 static bool errors_mention(const struct result *result, const char *text)
 {
-    return stream_mentions(result, STREAM_STDERR, text) ||
-           (!result_succeeded(result) && stream_mentions(result, STREAM_STDOUT, text));
+    return stream_mentions(result_errors(result), text) ||
+           (!result_succeeded(result) && stream_mentions(&result->output[STREAM_STDOUT], text));
 }
 
 static bool has_mattered(const struct result *result, const char *path)

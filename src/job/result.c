@@ -31,6 +31,11 @@ bool result_succeeded(const struct result *result)
     return result->status == STATUS_EXITED && result->exit_code == 0;
 }
 
+const struct buffer *result_errors(const struct result *result)
+{
+    return &result->output[result->is_merged ? STREAM_STDOUT : STREAM_STDERR];
+}
+
 static int exit_code_of(enum run_status status, int signal)
 {
     switch (status) {

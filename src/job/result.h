@@ -30,6 +30,7 @@ struct result {
     struct buffer output[2]; /* what was kept, by enum stream */
     uint64_t output_bytes[2];
     bool truncated;
+    bool is_merged; /* standard error is in standard output */
 
     char *backend; /* NULL if nothing was set up */
     struct strlist layers;
@@ -46,6 +47,8 @@ struct result {
 
 const char *status_name(enum run_status status);
 bool result_succeeded(const struct result *result);
+/* The stream that holds what the command wrote to standard error. */
+const struct buffer *result_errors(const struct result *result);
 /* Sets the status, the exit code that goes with it, and the error. */
 void result_fail(struct result *result, enum run_status status, const char *format, ...)
     PRINTF_LIKE(3);

@@ -4,6 +4,7 @@
 #include "sandbox/protocol.h"
 #include "util/io.h"
 #include "util/memory.h"
+#include "util/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,6 +28,15 @@ static char *expand(const char *word, const char *directory)
     return buffer_take(&out);
 }
 
+static char *start_directory(const struct sandbox_info *info, const struct job_spec *spec)
+{
+    if (!spec->directory)
+        return copy_string(info->directory);
+    AUTO_FREE char *path = spec->directory[0] == '/' ? copy_string(spec->directory)
+                                                     : path_join(info->directory, spec->directory);
+    return path_normalize(path);
+}
+
 static int pack(const struct sandbox_info *info, const struct job_spec *spec, const char *directory)
 {
     AUTO_STRLIST struct strlist argv = {0}, build_argv = {0}, environment = {0};
@@ -37,11 +47,14 @@ static int pack(const struct sandbox_info *info, const struct job_spec *spec, co
     strlist_add_all(&environment, &info->environment);
     if (spec->tty && !strlist_get(&environment, "TERM"))
         strlist_set(&environment, "TERM", "xterm");
+    AUTO_FREE char *start_in = start_directory(info, spec);
+    if (spec->directory && strlist_get(&environment, "PWD"))
+        strlist_set(&environment, "PWD", start_in);
     STRLIST_EACH (assignment, &spec->set_env)
         strlist_add_owned(&environment, expand(assignment, directory));
     if (spec->set_env.count)
         strlist_keep_last(&environment);
-    return payload_pack(&(struct payload){argv, build_argv, environment, info->directory,
+    return payload_pack(&(struct payload){argv, build_argv, environment, start_in,
                                           (char *)(spec->file_name ?: ""), spec->file,
                                           spec->file_length});
 }
@@ -57,27 +70,44 @@ static int name_snippet_directory(struct start *start, const char *temp)
     return (size_t)length < size ? 0 : -1;
 }
 
-static int open_stream(int *ours, int *theirs, bool is_input)
+/* A start message in the making. It owns the descriptors that it has not borrowed from the spec. */
+struct draft {
+    struct start start;
+    int fds[MESSAGE_MAX_FDS];
+    int own[3];
+};
+
+static void add_passed(struct draft *draft, int number, int fd)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -1;
-    *ours = ends[is_input];
-    *theirs = ends[!is_input];
-    /* Root's sandbox is another user, which must be able to open /dev/stdout all the same. */
-    if (geteuid() == 0 && fchmod(*ours, 0666) < 0)
-        return -1;
-    return fcntl(*ours, F_SETFL, O_NONBLOCK);
+    draft->fds[FD_FIRST_PASSED + draft->start.passed] = fd;
+    draft->start.numbers[draft->start.passed++] = number;
 }
 
-static int open_streams(struct streams *streams, int *fds, bool merges)
+static int add_streams(struct draft *draft, struct streams *streams, bool merges)
 {
-    if (open_stream(&streams->input, &fds[FD_STDIN], true) < 0 ||
-        open_stream(&streams->output[STREAM_STDOUT], &fds[FD_STDOUT], false) < 0)
+    int *ours[] = {&streams->input, &streams->output[STREAM_STDOUT],
+                   &streams->output[STREAM_STDERR]};
+    for (int number = STDIN_FILENO; number <= STDERR_FILENO; number++) {
+        if (start_place_of(&draft->start, number) >= 0)
+            continue;
+        bool is_merged = merges && number == STDERR_FILENO;
+        if (!is_merged &&
+            stream_pipe_open(ours[number], &draft->own[number], number == STDIN_FILENO) < 0)
+            return -1;
+        add_passed(draft, number, draft->own[is_merged ? STDOUT_FILENO : number]);
+    }
+    return 0;
+}
+
+static int add_descriptors(struct draft *draft, const struct job_spec *spec,
+                           struct streams *streams)
+{
+    errno = EMFILE;
+    if (spec->passed_count > START_MAX_PASSED - COUNT_OF(draft->own))
         return -1;
-    if (merges)
-        return fds[FD_STDERR] = fcntl(fds[FD_STDOUT], F_DUPFD_CLOEXEC, 0);
-    return open_stream(&streams->output[STREAM_STDERR], &fds[FD_STDERR], false);
+    for (size_t i = 0; i < spec->passed_count; i++)
+        add_passed(draft, spec->passed[i].number, spec->passed[i].fd);
+    return spec->tty ? 0 : add_streams(draft, streams, spec->merge_stderr);
 }
 
 /* A timeout too long to add to the clock is as good as none. */
@@ -90,26 +120,45 @@ int start_message_send(int keeper, const struct sandbox_info *info, const struct
                        struct streams *streams, struct error *error)
 {
     *streams = (struct streams){-1, {-1, -1}};
-    struct start start = {.tty = spec->tty,
-                          .has_build = spec->build_argv && spec->build_argv[0],
-                          .columns = spec->columns ?: 80,
-                          .rows = spec->rows ?: 24,
-                          .deadline_us = deadline_us(spec->policy->timeout_ms)};
-    int fds[] = {-1, -1, -1, -1}, status = 0;
+    struct draft draft = {.start = {.tty = spec->tty,
+                                    .has_build = spec->build_argv && spec->build_argv[0],
+                                    .columns = spec->columns ?: 80,
+                                    .rows = spec->rows ?: 24,
+                                    .deadline_us = deadline_us(spec->policy->timeout_ms),
+                                    .kill_after_ms = spec->policy->kill_after_ms,
+                                    .has_own_directory = spec->directory},
+                          .fds = {[FD_PAYLOAD] = -1},
+                          .own = {-1, -1, -1}};
+    struct start *start = &draft.start;
+    int status = 0;
     /* A keeper that has failed already is gone, and its last message says why. */
-    if ((spec->file_name && name_snippet_directory(&start, info->temp_directory) < 0) ||
-        (fds[FD_PAYLOAD] = pack(info, spec, start.snippet_directory)) < 0 ||
-        (!spec->tty && open_streams(streams, fds, spec->merge_stderr) < 0) ||
-        (message_send(keeper, MSG_START, &start, sizeof start, fds, spec->tty ? 1 : COUNT_OF(fds)) <
-             0 &&
+    if ((spec->file_name && name_snippet_directory(start, info->temp_directory) < 0) ||
+        (draft.fds[FD_PAYLOAD] = pack(info, spec, start->snippet_directory)) < 0 ||
+        add_descriptors(&draft, spec, streams) < 0 ||
+        (message_send(keeper, MSG_START, start, sizeof *start, draft.fds,
+                      FD_FIRST_PASSED + start->passed) < 0 &&
          errno != EPIPE && errno != ECONNRESET))
         status = fail_errno(error, "cannot hand the command to the sandbox");
-    for (size_t i = 0; i < COUNT_OF(fds); i++)
-        close_fd(&fds[i]);
+    close_fd(&draft.fds[FD_PAYLOAD]);
+    for (size_t i = 0; i < COUNT_OF(draft.own); i++)
+        close_fd(&draft.own[i]);
     if (status < 0) {
         close_fd(&streams->input);
         close_fd(&streams->output[STREAM_STDOUT]);
         close_fd(&streams->output[STREAM_STDERR]);
     }
     return status;
+}
+
+int stream_pipe_open(int *ours, int *theirs, bool is_input)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    *ours = ends[is_input];
+    *theirs = ends[!is_input];
+    /* Root's sandbox is another user, which must be able to open /dev/stdout all the same. */
+    if (geteuid() == 0 && fchmod(*ours, 0666) < 0)
+        return -1;
+    return fcntl(*ours, F_SETFL, O_NONBLOCK);
 }

@@ -10,3 +10,5 @@ struct streams {
 
 int start_message_send(int keeper, const struct sandbox_info *info, const struct job_spec *spec,
                        struct streams *streams, struct error *error);
+/* A pipe for the command to read or to write. Our end is non-blocking. Returns -1 with errno. */
+int stream_pipe_open(int *ours, int *theirs, bool is_input);

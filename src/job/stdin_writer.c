@@ -6,7 +6,8 @@
  *
  * Unread input is given back: a file is rewound, and the first bytes of a pipe are copied with
  * tee() and consumed only once the command has read them. The command can write into its own pipe,
- * so the rewind is limited to the number of bytes that were sent.
+ * so the rewind is limited to the number of bytes that were sent. A terminal is read only while the
+ * command waits for it.
  *
  * References: proc(5), ioctl_tty(2).
  * Tests: tests/guard-files.bats, tests/tty.bats, tests/output.bats */
@@ -14,22 +15,26 @@
 
 #include "pty.h"
 #include "util/io.h"
+#include "util/memory.h"
+#include "util/number.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define CHUNK 65536
 #define PEEK 4096
+#define MAX_DEMAND_INTERVAL_MS 100
 
 static void update(struct stdin_writer *input);
 
 static size_t unread_in_sink(const struct stdin_writer *input)
 {
     int count = 0;
-    return input->is_pty || ioctl(input->sink.fd, FIONREAD, &count) < 0 ? 0 : (size_t)count;
+    return ioctl(input->sink.fd, FIONREAD, &count) < 0 ? 0 : (size_t)count;
 }
 
 /* Takes the peeked bytes out of the source, but for the last `unread`. */
@@ -47,13 +52,14 @@ static void close_sink(struct stdin_writer *input)
 {
     if (input->sink.loop && input->peeked)
         consume_peeked(input, unread_in_sink(input));
-    if (input->sink.loop && input->source_kind == SOURCE_FILE && !input->is_pty) {
+    if (input->sink.loop && input->source_kind == SOURCE_FILE && input->sink_kind == SINK_PIPE) {
         input->unsent = input->pending.length;
         input->pipe_reader = open(fd_link(input->sink.fd).path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     }
     watch_close(&input->sink);
     watch_stop(&input->source);
     timer_stop(&input->end_timer);
+    timer_stop(&input->demand_timer);
     buffer_free(&input->pending);
     input->has_ended = true;
 }
@@ -103,11 +109,40 @@ static bool peek(struct stdin_writer *input)
     return copied > 0 || (copied < 0 && (errno == EPIPE || errno == EAGAIN));
 }
 
+static void look_again(void *owner)
+{
+    update(owner);
+}
+
+/* What has been read from a terminal cannot be put back, and nothing announces that the command has
+ * begun to wait. So while a line is there, it is asked again and again. */
+static bool must_leave_unread(struct stdin_writer *input)
+{
+    if (!input->is_wanted || input->source_kind != SOURCE_TERMINAL ||
+        input->is_wanted(input->owner)) {
+        input->demand_interval_ms = 0;
+        return false;
+    }
+    input->source.events = 0;
+    input->demand_interval_ms = smaller(input->demand_interval_ms * 2 + 1, MAX_DEMAND_INTERVAL_MS);
+    timer_start(&input->demand_timer, input->loop, input->demand_interval_ms, look_again, input);
+    return true;
+}
+
+static void note_keys(struct stdin_writer *input, const char *keys, size_t count)
+{
+    for (size_t i = 0; i < count && input->source_kind == SOURCE_TERMINAL; i++)
+        if ((unsigned char)keys[i] < COUNT_OF(input->key_times_ms))
+            input->key_times_ms[(unsigned char)keys[i]] = now_ms();
+}
+
 static void on_source(void *owner, short events)
 {
     (void)events;
     struct stdin_writer *input = owner;
-    if (input->source_kind == SOURCE_PIPE && !input->is_pty && peek(input)) {
+    if (must_leave_unread(input))
+        return;
+    if (input->source_kind == SOURCE_PIPE && input->sink_kind == SINK_PIPE && peek(input)) {
         input->source.events = 0;
         input->sink.events = POLLOUT;
         return;
@@ -133,6 +168,7 @@ static void update(struct stdin_writer *input)
     }
     if (written > 0) {
         input->sent += (size_t)written;
+        note_keys(input, pending->data, (size_t)written);
         input->is_mid_line = pending->data[written - 1] != '\n';
         buffer_consume(pending, (size_t)written);
     }
@@ -140,10 +176,12 @@ static void update(struct stdin_writer *input)
     input->source.events = pending->length || input->has_ended ? 0 : POLLIN;
     if (pending->length || !input->has_ended)
         return;
-    if (input->is_pty && !input->ends_sent)
-        send_eof_key(input);
-    else if (!input->is_pty)
+    if (input->sink_kind == SINK_PIPE)
         close_sink(input);
+    else if (input->sink_kind == SINK_SOCKET)
+        (void)shutdown(input->sink.fd, SHUT_WR); /* it fails only if the command has closed it */
+    else if (!input->ends_sent)
+        send_eof_key(input);
 }
 
 void stdin_writer_open(struct stdin_writer *input, struct loop *loop, int source)
@@ -159,13 +197,16 @@ void stdin_writer_open(struct stdin_writer *input, struct loop *loop, int source
         input->source_kind = SOURCE_FILE;
     else if (S_ISFIFO(status.st_mode))
         input->source_kind = SOURCE_PIPE;
-    else if (isatty(source)) /* A pager may take the key first, and then a read must not block. */
+    else if (isatty(source))
+        input->source_kind = SOURCE_TERMINAL;
+    /* A pager may take the key first, and then a read must not block. */
+    if (input->source_kind == SOURCE_TERMINAL)
         input->terminal = open(fd_link(source).path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
-void stdin_writer_connect(struct stdin_writer *input, int sink, bool is_pty)
+void stdin_writer_connect(struct stdin_writer *input, int sink, enum sink_kind kind)
 {
-    input->is_pty = is_pty;
+    input->sink_kind = kind;
     watch_start(&input->sink, input->loop, sink, 0, on_sink, input);
     update(input);
 }
@@ -198,4 +239,5 @@ void stdin_writer_close(struct stdin_writer *input)
         (void)lseek(input->source.fd, -(off_t)(input->unsent + (size_t)unread), SEEK_CUR);
     close_fd(&input->pipe_reader);
     close_fd(&input->terminal);
+    input->loop = NULL;
 }

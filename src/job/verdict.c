@@ -171,7 +171,7 @@ void verdict_add_warnings(struct result *result, const struct ending *ending,
 static bool reports_sigsys(const struct result *result)
 {
     static const char *const phrases[] = {"Bad system call", "bad system call", "SIGSYS", NULL};
-    const struct buffer *errors = &result->output[STREAM_STDERR];
+    const struct buffer *errors = result_errors(result);
     if (!result_succeeded(result))
         return result->exit_code == 128 + SIGSYS || output_mentions(result, phrases);
     return memmem(buffer_string(errors), errors->length, phrases[0], strlen(phrases[0]));

@@ -10,7 +10,7 @@
 
 struct parser {
     struct invocation *invocation;
-    char **next;
+    char **first, **next;
     struct settings flags;
     struct strlist files;
     const struct option *mode; /* the option that chose it */
@@ -26,16 +26,16 @@ static bool is_option(const char *word)
 /* The name in "--name" or "--name=value". */
 static char *flag_name(const char *word)
 {
-    if (is_among(word, "-h -V"))
-        return copy_string(word[1] == 'h' ? "help" : "version");
     word += word[1] == '-' ? 2 : 1;
     return copy_bytes(word, strcspn(word, "="));
 }
 
 static const struct option *find_flag(const char *word)
 {
-    if (!word || !(starts_with(word, "--") || is_among(word, "-h -V")))
+    if (!is_option(word))
         return NULL;
+    if (word[1] != '-')
+        return word[2] ? NULL : option_by_letter(word[1]);
     AUTO_FREE char *name = flag_name(word);
     const struct option *option = option_by_name(name);
     return option && option_arity(option) >= 0 ? option : NULL;
@@ -52,21 +52,24 @@ static int refuse_unknown(struct parser *parser, const char *word, struct error 
         parser->guessing |= !likely;
     }
     fail(error, "unknown option %s%.60s", word[1] == '-' ? "--" : "-", name);
+    if (strchr(name, ' ') && parser->next == parser->first + 1)
+        return fail_hint(error, "it came as one word, as the rest of a #! line does: write "
+                                "#!/usr/bin/env -S sbxrun ...");
     if (is_among(name, "tools languages"))
         return fail_hint(error, "\"%s\" is a key for a --policy file", name);
     return likely ? fail_hint(error, "did you mean --%s?", likely->name)
                   : fail_hint(error, "see sbxrun --help");
 }
 
-static int take_operands(struct parser *parser, const struct option *option, const char *word,
+/* `attached` is a value that was part of the flag's own word, or NULL. */
+static int take_operands(struct parser *parser, const struct option *option, const char *attached,
                          const char *operands[2], struct error *error)
 {
-    const char *equals = strchr(word, '=');
     int arity = option_arity(option), count = 0;
-    if (equals && arity == 0 && option->role != ROLE_POLICY)
+    if (attached && arity == 0 && option->role != ROLE_POLICY)
         return fail(error, "takes no value");
-    if (equals)
-        operands[count++] = equals + 1;
+    if (attached)
+        operands[count++] = attached;
     for (; count < arity; count++) {
         const char *next = *parser->next;
         /* An option with no type takes any text at all. */
@@ -135,6 +138,19 @@ static int set_tty_size(struct invocation *invocation, const char *word, struct 
     return 0;
 }
 
+static int add_descriptor(struct invocation *invocation, const char *word, struct error *error)
+{
+    uint64_t number;
+    if (is_among(word, "0 1 2"))
+        return fail(error, "the standard streams are always passed on (give 3 or higher)");
+    if (value_read_number(&fd_type, word, &number, error) < 0)
+        return -1;
+    if (invocation->descriptor_count == MAX_PASSED_DESCRIPTORS)
+        return fail(error, "at most %d descriptors can be passed on", MAX_PASSED_DESCRIPTORS);
+    invocation->descriptors[invocation->descriptor_count++] = (int)number;
+    return 0;
+}
+
 static int apply(struct parser *parser, const struct option *option, const char *const *operands,
                  struct error *error)
 {
@@ -148,6 +164,8 @@ static int apply(struct parser *parser, const struct option *option, const char 
         return set_mode(parser, option, operands[0], error);
     case ROLE_TTY_SIZE:
         return set_tty_size(parser->invocation, operands[0], error);
+    case ROLE_DESCRIPTOR:
+        return add_descriptor(parser->invocation, operands[0], error);
     default:
         /* Never overwrite a file on a guess. */
         if (parser->guessing && option->shape == SHAPE_TEXT)
@@ -156,18 +174,50 @@ static int apply(struct parser *parser, const struct option *option, const char 
     }
 }
 
-static int read_option(struct parser *parser, struct error *error)
+static int take_option(struct parser *parser, const struct option *option, const char *attached,
+                       struct error *error)
 {
-    const char *word = *parser->next++;
-    const struct option *option = find_flag(word);
-    if (!option)
-        return refuse_unknown(parser, word, error);
     parser->seen[option - options] |= !parser->guessing;
     const char *operands[2] = {"true", ""};
-    if (take_operands(parser, option, word, operands, error) < 0 ||
+    if (take_operands(parser, option, attached, operands, error) < 0 ||
         apply(parser, option, operands, error) < 0)
         return fail_context(error, "--%s", option->name);
     return 0;
+}
+
+/* Letters run together, as in -sc LINE, and the last may have its value attached, as in -pdev. But
+ * -stream is a long flag that lacks a dash. */
+static bool is_letters(const char *word)
+{
+    AUTO_FREE char *name = flag_name(word);
+    if (option_by_name(name) || strchr(word, ' '))
+        return false;
+    for (const struct option *option; *++word;)
+        if (!(option = option_by_letter(*word)) || option->operand)
+            return option != NULL;
+    return true;
+}
+
+static int read_letters(struct parser *parser, const char *letters, struct error *error)
+{
+    for (; *letters; letters++) {
+        const struct option *option = option_by_letter(*letters);
+        if (option->operand)
+            return take_option(parser, option, letters[1] ? letters + 1 : NULL, error);
+        if (take_option(parser, option, NULL, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int read_option(struct parser *parser, struct error *error)
+{
+    const char *word = *parser->next++, *equals = strchr(word, '=');
+    if (is_letters(word))
+        return read_letters(parser, word + 1, error);
+    const struct option *option = find_flag(word);
+    return option ? take_option(parser, option, equals ? equals + 1 : NULL, error)
+                  : refuse_unknown(parser, word, error);
 }
 
 /* Reads them all, and reports the first mistake. */
@@ -205,8 +255,11 @@ static int check_pairs(const struct parser *parser, struct error *error)
 {
     static const char *const needs[][2] = {
         {"code", "lang"}, {"code-file", "lang"}, {"tty-size", "tty"}};
-    static const char *const excludes[][2] = {
-        {"stream", "events"}, {"code", "code-file"}, {"learn", "in"}, {"audit-log", "in"}};
+    static const char *const excludes[][2] = {{"stream", "events"},
+                                              {"command", "lang"},
+                                              {"code", "code-file"},
+                                              {"learn", "in"},
+                                              {"audit-log", "in"}};
     for (size_t i = 0; i < COUNT_OF(needs); i++)
         if (saw(parser, needs[i][0]) && !saw(parser, needs[i][1]))
             return fail(error, "--%s needs --%s", needs[i][0], needs[i][1]);
@@ -237,7 +290,7 @@ static int check_combination(const struct parser *parser, struct error *error)
         return fail(error, "--apply-hooks needs --apply, or --tty with --dry-run");
 
     const char *word = invocation->command[0];
-    if (mode == MODE_RUN && !word && !invocation->lang)
+    if (mode == MODE_RUN && !word && !invocation->lang && !invocation->shell_line)
         return fail(error, "no command to run (write sbxrun [OPTION...] COMMAND, or see --help)");
     if (word && parser->mode && mode != MODE_PRINT_POLICY && mode != MODE_APPLY &&
         mode != MODE_DIFF && mode != MODE_CHANGES && mode != MODE_CLEAR_CACHE)
@@ -289,7 +342,9 @@ int invocation_parse(struct invocation *invocation, char **argv, struct error *e
     *invocation = (struct invocation){.result_fd = -1};
     policy_init(&invocation->policy, PRESET_BASIC);
     struct parser parser = {.invocation = invocation, .next = argv + (argv[0] != NULL)};
+    parser.first = parser.next;
     int status = read_options(&parser, error);
+    invocation->format_given = saw(&parser, "format");
     if (saw(&parser, "help")) {
         invocation->mode = MODE_HELP;
         status = 0;

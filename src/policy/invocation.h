@@ -33,6 +33,8 @@ enum mode {
 
 enum format { FORMAT_JSON, FORMAT_TEXT };
 
+#define MAX_PASSED_DESCRIPTORS 24
+
 /* Strings point into argv. */
 struct invocation {
     enum mode mode;
@@ -41,7 +43,13 @@ struct invocation {
     struct policy policy; /* preset, then files, then flags */
     char *overrides;      /* what files and flags set, as a JSON policy, for narrowing with --in */
 
+    const char *shell_line; /* -c; `command` then holds its $0, $1 and so on */
+    const char *directory;  /* --chdir */
+    int descriptors[MAX_PASSED_DESCRIPTORS];
+    size_t descriptor_count;
+
     enum format format;
+    bool format_given;
     bool stream, events, tty, merge_stderr, base64, quiet;
     unsigned short tty_columns, tty_rows; /* 0 if not given */
     const char *result_path;

@@ -28,7 +28,7 @@
 // clang-format off
 const struct option options[] = {
     {"preset", "NAME", "start from minimal, basic (the default), strict or dev",
-     .heading = "Policy", POLICY(preset, CHOICE, &preset_type, CUSTOM)},
+     .heading = "Policy", .letter = 'p', POLICY(preset, CHOICE, &preset_type, CUSTOM)},
     {"policy", "FILE", "read policy keys from a JSON file; flags override it",
      .role = ROLE_POLICY_FILE, .shape = SHAPE_LIST, .type = &path_type, .modes = SANDBOXING},
     {"backend", "NAME", "auto, namespaces, landlock, or none (unconfined)",
@@ -74,6 +74,8 @@ const struct option options[] = {
     {"timeout", "TIME", "stop the command after TIME (default: 30s)",
      .heading = "Limits (TIME: 30, 1.5s, 500ms, 2m; SIZE: 64K, 256M, 1.5G; or none)",
      LIMIT(timeout_ms, &time_type)},
+    {"kill-after", "TIME", "wait TIME from SIGTERM to SIGKILL (default: 500ms)",
+     LIMIT(kill_after_ms, &grace_type)},
     {"cpu-time", "TIME", "limit the total CPU time of all processes",
      LIMIT(cpu_time_ms, &time_type)},
     {"memory", "SIZE", "limit the total memory of all processes",
@@ -87,6 +89,7 @@ const struct option options[] = {
      LIMIT(tmp_size, &room_type)},
     {"open-files", "N", "limit the open files of each process",
      LIMIT(open_files, &count_type)},
+    {"stack", "SIZE", "set the stack size of each process", LIMIT(stack, &room_type)},
     {"max-output", "SIZE", "keep at most SIZE of each stream (default: 1M)",
      LIMIT(max_output, &size_type)},
     {"max-rate", "N", "limit the calls per second to a sandbox or batch",
@@ -123,14 +126,21 @@ const struct option options[] = {
     {"gid", "N", "set the group ID inside the sandbox",
      POLICY(gid, NUMBER, &id_type, NEVER)},
 
+    {"command", "LINE", "run LINE with bash, or with sh if there is no bash",
+     .heading = "The command", .letter = 'c', FLAG(shell_line, TEXT, NULL, RUNS)},
+    {"chdir", "DIR", "start in DIR, which is relative to the workdir",
+     FLAG(directory, TEXT, &path_type, RUNS | IN(CALL))},
+    {"fd", "N", "pass descriptor N on, with the access that it has",
+     .role = ROLE_DESCRIPTOR, .shape = SHAPE_LIST, .type = &fd_type, .modes = RUNS | IN(CALL)},
+
     {"format", "FORMAT", "print the result as json (the default) or text",
      .heading = "Output", FLAG(format, CHOICE, &format_type, ~IN(MCP))},
     {"stream", NULL, "show the command's output directly, with no JSON",
-     FLAG(stream, SWITCH, NULL, RUNS)},
+     .letter = 's', FLAG(stream, SWITCH, NULL, RUNS)},
     {"events", NULL, "print output and events as JSON Lines, live",
      FLAG(events, SWITCH, NULL, RUNS | IN(CALL))},
     {"tty", NULL, "run the command in a terminal, for interactive use",
-     FLAG(tty, SWITCH, NULL, RUNS)},
+     .letter = 't', FLAG(tty, SWITCH, NULL, RUNS)},
     {"tty-size", "COLSxROWS", "set the terminal's size (default: yours, or 80x24)",
      .role = ROLE_TTY_SIZE, .type = &word_type, .modes = RUNS},
     {"quiet", NULL, "keep sbxrun's warnings off standard error",
@@ -205,8 +215,8 @@ const struct option options[] = {
     {"print-schema", NULL, "print the JSON Schema of policy files", MODE(PRINT_SCHEMA, NULL)},
     {"completions", "SHELL", "print completions for bash, zsh or fish",
      MODE(COMPLETIONS, &shell_type)},
-    {"version", NULL, "print the version", MODE(VERSION, NULL)},
-    {"help", NULL, "print this help", MODE(HELP, NULL)},
+    {"version", NULL, "print the version", .letter = 'V', MODE(VERSION, NULL)},
+    {"help", NULL, "print this help", .letter = 'h', MODE(HELP, NULL)},
     {0},
 };
 // clang-format on
@@ -232,6 +242,14 @@ const struct option *option_by_name(const char *name)
 {
     OPTION_EACH (option)
         if (strcmp(option->name, name) == 0)
+            return option;
+    return NULL;
+}
+
+const struct option *option_by_letter(char letter)
+{
+    OPTION_EACH (option)
+        if (letter && option->letter == letter)
             return option;
     return NULL;
 }

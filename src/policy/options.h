@@ -16,6 +16,7 @@ enum option_role {
     ROLE_MODE,        /* chooses a mode */
     ROLE_POLICY_FILE, /* names a file of policy keys */
     ROLE_TTY_SIZE,
+    ROLE_DESCRIPTOR,
 };
 
 /* How a request may differ from its parent policy. See plan/narrow.c. */
@@ -33,6 +34,7 @@ struct option {
     const char *operand; /* as --help shows it; NULL for a switch */
     const char *help;
     const char *heading; /* on the first option of each group */
+    char letter;         /* its short form, if it has one */
 
     enum option_role role;
     enum shape shape;
@@ -53,6 +55,7 @@ extern const struct option options[];
 #define OPTION_FIELD(type, base, option) (*(type *)((char *)(base) + (option)->offset))
 
 const struct option *option_by_name(const char *name);
+const struct option *option_by_letter(char letter);
 const struct option *option_by_key(const char *key);
 /* The flag that was most likely meant, or NULL. */
 const struct option *option_nearest(const char *typed);

@@ -226,6 +226,9 @@ const struct value_type shell_type = CHOICES("bash", "zsh", "fish");
 const struct value_type time_type =
     NUMBER(parse_time_ms, format_time_ms, .least = 1,
            .pattern = "^(none|" DECIMAL_PATTERN " ?(ms|s|sec|m|min|h)?)$");
+const struct value_type grace_type =
+    NUMBER(parse_time_ms, format_time_ms, .most = 3600000,
+           .pattern = "^" DECIMAL_PATTERN " ?(ms|s|sec|m|min|h)?$");
 const struct value_type size_type = NUMBER(parse_size, format_size, .pattern = SIZE_PATTERN);
 /* A size below one page means that the unit was forgotten, and tmpfs would read 0 as no limit at
  * all. */

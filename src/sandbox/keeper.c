@@ -136,16 +136,18 @@ static void on_target_socket(void *owner, short events)
 
 static int start_step(struct keeper *keeper, bool is_build, struct error *error)
 {
-    int fds[FD_RULESET + 1];
+    int fds[MESSAGE_MAX_FDS], input = start_place_of(&keeper->start, STDIN_FILENO);
     memcpy(fds, keeper->request.fds, sizeof fds);
-    fds[FD_RULESET] = keeper->context->ruleset;
+    size_t count = FD_FIRST_PASSED + keeper->start.passed;
+    if (keeper->context->ruleset >= 0)
+        fds[count++] = keeper->context->ruleset;
     AUTO_CLOSE int nothing = -1;
-    if (is_build && (fds[FD_STDIN] = nothing = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0)
+    if (is_build && input >= 0 &&
+        (fds[input] = nothing = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0)
         return fail_errno(error, "cannot open /dev/null");
     if (plan_observes(keeper->context->plan))
         keeper_observe_step(keeper, is_build);
     keeper->ending.in_build = keeper->start.is_build = is_build;
-    size_t count = fds[FD_RULESET] < 0 ? FD_RULESET : FD_RULESET + 1;
     /* A target that has failed already is gone, and its last message says why. */
     if (message_send(keeper->target_socket.fd, MSG_START, &keeper->start, sizeof keeper->start, fds,
                      count) < 0 &&
@@ -174,11 +176,18 @@ static int open_terminal(struct keeper *keeper, struct error *error)
      * opens /dev/tty. */
     int slave = pty.slave;
     keeper->terminal = pty.master;
-    for (int i = FD_STDIN; i <= FD_STDERR; i++)
-        if ((keeper->request.fds[i] = fcntl(slave, F_DUPFD_CLOEXEC, 0)) < 0)
+    struct start *start = &keeper->start;
+    for (int number = AS_CONTROLLING_TERMINAL; number <= STDERR_FILENO; number++) {
+        if (start_place_of(start, number) >= 0)
+            continue;
+        errno = EMFILE;
+        int *copy = &keeper->request.fds[FD_FIRST_PASSED + start->passed];
+        if (start->passed == START_MAX_PASSED || (*copy = fcntl(slave, F_DUPFD_CLOEXEC, 0)) < 0)
             return fail_errno(error, "cannot open a terminal");
+        start->numbers[start->passed++] = number;
+    }
     if (context->plan->choice.backend == BACKEND_LANDLOCK &&
-        landlock_allow_terminal(context->plan, context->ruleset, slave, error) < 0)
+        landlock_allow_reopening(context->plan, context->ruleset, slave, error) < 0)
         return -1;
     return announce(keeper, MSG_TERMINAL, pty.master, error);
 }
@@ -198,20 +207,36 @@ static void on_deadline(void *owner)
     struct timeout_report report = {now_us(), measure_tree(getpid(), NULL).memory_bytes};
     tree_signal(keeper->context, SIGTERM);
     tree_signal(keeper->context, SIGCONT);
-    timer_start(&keeper->deadline.timer, keeper->loop, TIMEOUT_GRACE_MS, end_now, keeper);
+    timer_start(&keeper->deadline.timer, keeper->loop, keeper->start.kill_after_ms, end_now,
+                keeper);
     keeper_tell(keeper, MSG_TIMED_OUT, &report, sizeof report, -1);
+}
+
+/* Not in a live sandbox, where the rule would stay for later commands. A failure grants less. */
+static void allow_passed_files(const struct keeper *keeper)
+{
+    const struct child_context *context = keeper->context;
+    for (unsigned i = 0; i < keeper->start.passed && !context->is_live; i++) {
+        int fd = keeper->request.fds[FD_FIRST_PASSED + i];
+        struct error ignored;
+        if (keeper->start.numbers[i] > STDERR_FILENO && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR)
+            (void)landlock_allow_reopening(context->plan, context->ruleset, fd, &ignored);
+    }
 }
 
 static void start(struct keeper *keeper, struct message *message)
 {
     struct error error = {.text = "the job and the sandbox are different versions of sbxrun"};
     keeper->request.type = MSG_START;
-    for (int i = FD_PAYLOAD; i <= FD_STDERR; i++)
+    for (int i = 0; i < MESSAGE_MAX_FDS; i++)
         keeper->request.fds[i] = take_fd(&message->fds[i]);
     keeper_note_start(keeper);
     git_notes_start(&keeper->notifier);
-    if (!message_body(message, &keeper->start, sizeof keeper->start) ||
-        await_covers(keeper, &error) < 0 ||
+    bool is_valid = message_body(message, &keeper->start, sizeof keeper->start) &&
+                    keeper->start.passed <= START_MAX_PASSED;
+    if (is_valid)
+        allow_passed_files(keeper);
+    if (!is_valid || await_covers(keeper, &error) < 0 ||
         git_guard_watch(&keeper->git_guard, keeper->loop, end_now, keeper, &error) < 0 ||
         (keeper->context->is_live && announce(keeper, MSG_STARTING, -1, &error) < 0) ||
         (keeper->start.tty && open_terminal(keeper, &error) < 0) ||

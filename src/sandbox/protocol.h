@@ -23,7 +23,7 @@ enum message_type {
     MSG_READY,        /* with namespaces: the tmpfs, and the list of System V memory if any */
 
     /* On the job socket, to the keeper */
-    MSG_START,  /* struct start, with enum start_fd; the keeper passes it on to the target */
+    MSG_START,  /* struct start, with its descriptors; the keeper passes it on to the target */
     MSG_SIGNAL, /* struct signal_request */
     /* On the job socket, from the keeper */
     MSG_TERMINAL, /* the PTY's master */
@@ -51,19 +51,35 @@ struct failure {
     struct error error;
 };
 
-enum start_fd { FD_PAYLOAD, FD_STDIN, FD_STDOUT, FD_STDERR, FD_RULESET };
+/* MSG_START carries the payload, then one descriptor for each of the start's `numbers`. The keeper
+ * adds the Landlock ruleset after those. */
+enum { FD_PAYLOAD, FD_FIRST_PASSED };
+#define START_MAX_PASSED (MESSAGE_MAX_FDS - 2)
+
+/* In place of a number, for a descriptor that the target uses and the command does not get. */
+enum { AS_CONTROLLING_TERMINAL = -1, AS_STOP_PIPE = -2 /* see sandbox/job_control.c */ };
 
 struct start {
-    bool tty; /* then the keeper supplies the three streams */
+    bool tty; /* then the keeper adds a terminal, as each standard stream that is missing */
     bool has_build;
     bool is_build; /* to the target: run the build command, not the command */
     unsigned short columns, rows;
-    uint64_t deadline_us;         /* by the monotonic clock; 0 for none */
-    char snippet_directory[1024]; /* "" if there is no snippet */
+    uint64_t deadline_us;   /* by the monotonic clock; 0 for none */
+    uint64_t kill_after_ms; /* from SIGTERM at the deadline to SIGKILL */
+    bool has_own_directory; /* the caller chose where the command starts */
+    unsigned passed;
+    int numbers[START_MAX_PASSED]; /* what each descriptor becomes in the command */
+    char snippet_directory[1024];  /* "" if there is no snippet */
 };
 
-/* From SIGTERM at the deadline to SIGKILL. */
-#define TIMEOUT_GRACE_MS 500
+/* The place in the message of the descriptor that becomes `number`, or -1. */
+static inline int start_place_of(const struct start *start, int number)
+{
+    for (unsigned i = 0; i < start->passed; i++)
+        if (start->numbers[i] == number)
+            return FD_FIRST_PASSED + (int)i;
+    return -1;
+}
 
 struct timeout_report {
     uint64_t time_us, memory_bytes;

@@ -16,6 +16,7 @@
 #include "confine/programs.h"
 #include "ns.h"
 #include "pty.h"
+#include "sandbox/job_control.h"
 #include "sandbox/payload.h"
 #include "util/io.h"
 #include "util/memory.h"
@@ -117,15 +118,43 @@ static int enter_landlock(struct state *state)
 {
     if (!is_confined(state) || state->plan->host.landlock_abi == 0)
         return 0;
-    return landlock_enter(state->message.fds[FD_RULESET], &state->error);
+    return landlock_enter(state->message.fds[FD_FIRST_PASSED + state->start.passed], &state->error);
 }
 
-static int take_streams(struct state *state)
+/* Moves a descriptor that is still needed out of the way of `number`. */
+static int vacate(int *fd, int number)
 {
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (dup2(state->message.fds[FD_STDIN + fd], fd) < 0)
-            return fail_errno(&state->error, "cannot set up the standard streams");
-    if (state->start.tty && !state->start.is_build && pty_adopt(STDIN_FILENO) < 0)
+    int moved = *fd == number ? fcntl(*fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : *fd;
+    if (moved < 0)
+        return *fd < 0 ? 0 : -1;
+    *fd = moved;
+    return 0;
+}
+
+static int take_descriptors(struct state *state)
+{
+    int *fds = state->message.fds;
+    for (unsigned i = 0; i < state->start.passed; i++) {
+        int number = state->start.numbers[i];
+        if (number < 0)
+            continue;
+        int status = vacate(&state->target_socket, number);
+        for (size_t other = 0; other < MESSAGE_MAX_FDS && status == 0; other++)
+            status = vacate(&fds[other], number);
+        if (status < 0 || dup2(fds[FD_FIRST_PASSED + i], number) < 0)
+            return fail_errno(&state->error, "cannot set up descriptor %d", number);
+    }
+    return 0;
+}
+
+static int take_terminal(struct state *state)
+{
+    int terminal = start_place_of(&state->start, AS_CONTROLLING_TERMINAL);
+    int stop_pipe = start_place_of(&state->start, AS_STOP_PIPE), *fds = state->message.fds;
+    if (terminal < 0 || state->start.is_build)
+        return 0;
+    if (pty_adopt(fds[terminal]) < 0 ||
+        (stop_pipe >= 0 && job_control_start(fds[terminal], fds[stop_pipe]) < 0))
         return fail_errno(&state->error, "cannot take the terminal");
     return 0;
 }
@@ -146,8 +175,14 @@ static int write_snippet(struct state *state)
 
 static int find_program(struct state *state)
 {
-    if (chdir(state->payload.directory) < 0)
-        return fail_errno(&state->error, "cannot enter the workdir %s", state->payload.directory);
+    if (chdir(state->payload.directory) < 0) {
+        if (!state->start.has_own_directory)
+            return fail_errno(&state->error, "cannot enter the workdir %s",
+                              state->payload.directory);
+        state->failure = STATUS_INVALID_POLICY;
+        fail_errno(&state->error, "cannot start in %s", state->payload.directory);
+        return fail_hint(&state->error, "name a directory that the sandbox has");
+    }
     state->program = program_find(state->argv[0], strlist_get(&state->payload.environment, "PATH"));
     if (state->program)
         return 0;
@@ -200,9 +235,9 @@ static int become_command(struct state *state)
 static _Noreturn void target_main(struct state *state)
 {
     static int (*const steps[])(struct state *) = {
-        make_network,  leave_caller,       drop_privileges, enter_stock_filter,
-        await_command, enter_landlock,     take_streams,    write_snippet,
-        find_program,  finish_confinement, become_command,
+        make_network,  leave_caller,   drop_privileges,    enter_stock_filter,
+        await_command, enter_landlock, take_descriptors,   take_terminal,
+        write_snippet, find_program,   finish_confinement, become_command,
     };
     for (size_t i = 0; i < COUNT_OF(steps) && steps[i](state) == 0; i++)
         ;

@@ -1,6 +1,7 @@
 #include "util/async_writer.h"
 
 #include "util/io.h"
+#include "util/number.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,15 +47,19 @@ static ssize_t write_with_timeout(int fd, const void *bytes, size_t length)
 /* Returns how many bytes no longer need to be kept. */
 static size_t write_some(struct async_writer *writer, const void *bytes, size_t length)
 {
-    ssize_t written;
-    if (writer->kind == WRITER_SOCKET)
+    ssize_t written = -1;
+    if (writer->room == 0)
+        errno = EFBIG;
+    else if (writer->kind == WRITER_SOCKET)
         written = send(writer->fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL);
     else if (writer->kind == WRITER_BLOCKING)
         written = write_with_timeout(writer->fd, bytes, length);
     else
-        written = write(writer->fd, bytes, length);
-    if (written >= 0)
+        written = write(writer->fd, bytes, smaller(length, writer->room));
+    if (written >= 0) {
+        writer->room -= smaller((size_t)written, writer->room);
         return (size_t)written;
+    }
     if (errno == EAGAIN || errno == EINTR)
         return 0;
     writer->broken = true;
@@ -85,8 +90,12 @@ static bool is_pty_master(int fd)
 void async_writer_open(struct async_writer *writer, struct loop *loop, int fd,
                        void (*drained)(void *owner), void *owner)
 {
-    *writer = (struct async_writer){
-        .loop = loop, .fd = fd, .reopened = -1, .drained = drained, .owner = owner};
+    *writer = (struct async_writer){.room = UINT64_MAX,
+                                    .loop = loop,
+                                    .fd = fd,
+                                    .reopened = -1,
+                                    .drained = drained,
+                                    .owner = owner};
     struct stat status;
     if (fstat(fd, &status) < 0) {
         writer->kind = WRITER_BLOCKING;

@@ -11,6 +11,7 @@ struct async_writer {
     struct buffer pending; /* stop producing while this is long */
     bool broken;           /* the reader is gone; what is written now is dropped */
     int broken_errno;
+    uint64_t room; /* may be lowered; past it the writer breaks, with EFBIG */
 
     struct loop *loop;
     struct watch watch;

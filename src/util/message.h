@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 #define MESSAGE_MAX_BODY 8192
-#define MESSAGE_MAX_FDS 8
+#define MESSAGE_MAX_FDS 32
 
 struct message {
     uint32_t type;

@@ -9,12 +9,52 @@
 #include <time.h>
 #include <unistd.h>
 
+static volatile enum { NOT_INTERRUPTED, BY_SIGNAL, BY_KEY } interruption;
+
+/* Returns false for a key that is not meant for this process: a script's background commands stay
+ * in the terminal's foreground group, and the shell makes them ignore these two. */
+static bool note_origin(int number, int code)
+{
+    struct sigaction inherited;
+    if (code != SI_KERNEL || (number != SIGINT && number != SIGQUIT))
+        return true;
+    if (sigaction(number, NULL, &inherited) == 0 && inherited.sa_handler == SIG_IGN)
+        return false;
+    if (number == SIGINT)
+        interruption = BY_SIGNAL;
+    return true;
+}
+
+void signals_note_interrupt_key(void)
+{
+    interruption = BY_KEY;
+}
+
+/* None of these calls can fail for a signal that may be caught. */
+void signals_send_unblocked(pid_t target, int number)
+{
+    sigset_t one, before;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    (void)signal(number, SIG_DFL);
+    (void)kill(target, number);
+    (void)sigprocmask(SIG_UNBLOCK, &one, &before);
+    (void)sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+void signals_repeat_interrupt(int exit_status)
+{
+    if (interruption != NOT_INTERRUPTED && exit_status == 128 + SIGINT)
+        signals_send_unblocked(interruption == BY_KEY ? 0 : getpid(), SIGINT);
+}
+
 static void on_readable(void *owner, short events)
 {
     (void)events;
     struct signals *signals = owner;
     struct signalfd_siginfo signal;
-    if (read(signals->watch.fd, &signal, sizeof signal) == (ssize_t)sizeof signal)
+    if (read(signals->watch.fd, &signal, sizeof signal) == (ssize_t)sizeof signal &&
+        note_origin((int)signal.ssi_signo, signal.ssi_code))
         signals->caught(signals->owner, &signal);
 }
 
@@ -64,10 +104,12 @@ static void exit_soon(int number, siginfo_t *signal, void *context)
     (void)context;
     int saved = errno;
     timer_t timer;
+    (void)note_origin(number, signal->si_code);
     struct sigevent again = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
     if (signal->si_code == SI_TIMER || timer_create(CLOCK_MONOTONIC, &again, &timer) < 0 ||
         timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = 1}, NULL) < 0) {
         before_exit();
+        signals_repeat_interrupt(128 + number);
         _exit(128 + number);
     }
     errno = saved;

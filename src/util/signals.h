@@ -29,6 +29,14 @@ void signals_exit_soon(int received, const int *numbers, void (*last_step)(void)
 /* Leaves them blocked, and so undoes signals_exit_soon(). */
 void signals_stop(struct signals *signals);
 
+/* A shell stops its script only if a command dies of the Ctrl-C that both were sent. So if one has
+ * come from the terminal and `exit_status` reports it, this kills the process with SIGINT. */
+void signals_repeat_interrupt(int exit_status);
+/* For a Ctrl-C that a raw terminal passed on as a key: the whole process group will then get it. */
+void signals_note_interrupt_key(void);
+/* Sends a signal that may be blocked, and lets it have its default effect on this process too. */
+void signals_send_unblocked(pid_t target, int number);
+
 bool signal_cancels(int number);
 
 /* "SIGSEGV", "SIGRTMIN+2": signal_name(number).text */
