@@ -16,7 +16,15 @@ ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
 # This one every run needs, so it is linked statically where that is possible.
 LIBCAP_NG ?= $(firstword $(wildcard $(shell $(CC) -print-file-name=libcap-ng.a)) -lcap-ng)
 
-SOURCES := $(wildcard *.c src/*/*.c)
+# llhttp from 9.1 on if the compiler finds it, and otherwise http_parser. See tools/make/http.mk.
+ifndef HTTP_PARSER
+HTTP_PARSER := $(shell echo 'LLHTTP_VERSION_MAJOR LLHTTP_VERSION_MINOR' | \
+	$(CC) $(CPPFLAGS) -E -P -include llhttp.h - 2>/dev/null | \
+	awk 'END { print ($$1 * 100 + $$2 >= 901 ? "llhttp" : "http_parser") }')
+endif
+
+SOURCES := $(filter-out src/proxy/http_syntax_%,$(wildcard *.c src/*/*.c)) \
+	src/proxy/http_syntax_$(HTTP_PARSER).c
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 # Everything but main(), for the unit tests and the fuzzers to link against.
 ARCHIVE := $(BUILD)/libsbxrun.a

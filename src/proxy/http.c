@@ -11,32 +11,26 @@
  * Tests: tests/network.bats, tests/fuzz/proxy_fuzzer.c, tests/fuzz/http_response_fuzzer.c */
 #include "proxy/http.h"
 
-#include "util/library.h"
 #include "util/memory.h"
 #include "util/text.h"
 
 #include <ctype.h>
-#include <http_parser.h>
 #include <inttypes.h>
 #include <string.h>
 
 /* A header of three bytes takes far more to store, in memory that the sandbox's limits miss. */
 #define MAX_HEADERS 256
 
+#define NO_CONTENT 204
+#define NOT_MODIFIED 304
+
 #define BAD_REQUEST "400 Bad Request"
 #define TOO_LARGE "431 Request Header Fields Too Large"
 #define NOT_IMPLEMENTED "501 Not Implemented"
 #define STRAY_CHARACTER "a stray character in a header"
 
-#define SYMBOLS(X)                                                                                 \
-    X(http_parser_init)                                                                            \
-    X(http_parser_execute)                                                                         \
-    X(http_parser_pause) X(http_should_keep_alive) X(http_method_str) X(http_errno_description)
-LAZY_LIBRARY(libhttp, LIBRARY_HTTP_PARSER, SYMBOLS)
-
 struct http_reader {
-    http_parser parser;
-    enum http_kind kind;
+    struct http_syntax syntax;
     struct buffer name, value; /* of the header being read */
     bool in_value;
     struct buffer *chunks;
@@ -44,12 +38,13 @@ struct http_reader {
 
 int http_load(struct error *error)
 {
-    return libhttp_load(error);
+    return http_syntax_load(error);
 }
 
 void http_message_free(struct http_message *message)
 {
     if (message->reader) {
+        free(message->reader->syntax.parser);
         buffer_free(&message->reader->name);
         buffer_free(&message->reader->value);
     }
@@ -83,7 +78,7 @@ static void finish_header(struct http_message *message)
         reject(message, TOO_LARGE, "more than 256 headers");
     } else if (reader->in_value) {
         /* A space before the colon is refused in a request, and trimmed in a response. */
-        bool is_request = reader->kind == HTTP_KIND_REQUEST;
+        bool is_request = reader->syntax.kind == HTTP_KIND_REQUEST;
         strlist_add(&message->headers,
                     is_request ? buffer_string(&reader->name) : trimmed(&reader->name));
         strlist_add(&message->headers, trimmed(&reader->value));
@@ -93,109 +88,70 @@ static void finish_header(struct http_message *message)
     reader->in_value = false;
 }
 
-static int on_target(http_parser *parser, const char *bytes, size_t length)
+static void add_to_header(struct http_message *message, enum http_part part, const char *bytes,
+                          size_t length)
 {
-    struct http_message *message = parser->data;
-    buffer_add(&message->target, bytes, length);
-    return 0;
-}
-
-static int on_reason(http_parser *parser, const char *bytes, size_t length)
-{
-    struct http_message *message = parser->data;
-    buffer_add(&message->reason, bytes, length);
-    return 0;
-}
-
-static int on_name(http_parser *parser, const char *bytes, size_t length)
-{
-    struct http_message *message = parser->data;
-    if (message->head_done) /* a trailer */
-        return 0;
-    if (message->reader->in_value)
+    struct http_reader *reader = message->reader;
+    if (part == HTTP_PART_NAME && reader->in_value)
         finish_header(message);
-    buffer_add(&message->reader->name, bytes, length);
-    return 0;
-}
-
-static int on_value(http_parser *parser, const char *bytes, size_t length)
-{
-    struct http_message *message = parser->data;
-    if (message->head_done)
-        return 0;
-    if (memchr(bytes, '\0', length)) /* the parser does not look at a value's first byte */
+    if (memchr(bytes, '\0', length)) /* it would cut the header short */
         reject(message, BAD_REQUEST, STRAY_CHARACTER);
-    buffer_add(&message->reader->value, bytes, length);
-    message->reader->in_value = true;
-    return 0;
+    reader->in_value = part == HTTP_PART_VALUE;
+    buffer_add(reader->in_value ? &reader->value : &reader->name, bytes, length);
 }
 
-static uint64_t body_length(const http_parser *parser)
+static void on_part(void *context, enum http_part part, const char *bytes, size_t length)
 {
-    if ((parser->flags & F_CONTENTLENGTH) && !parser->uses_transfer_encoding)
-        return parser->content_length;
-    return parser->type == HTTP_REQUEST ? 0 : HTTP_UNTIL_CLOSE;
-}
-
-static int on_head(http_parser *parser)
-{
-    struct http_message *message = parser->data;
-    finish_header(message);
-    unsigned status = message->status = parser->status_code;
-    bool bodiless = message->reader->kind == HTTP_KIND_BODILESS_RESPONSE || status / 100 == 1 ||
-                    status == HTTP_STATUS_NO_CONTENT || status == HTTP_STATUS_NOT_MODIFIED;
-    if (bodiless)
-        parser->flags |= F_SKIPBODY;
-    message->method = libhttp.http_method_str(parser->method);
-    message->minor_version = parser->http_minor > 0;
-    /* HTTP/1.0 has no upgrades, and no kept connections that a proxy may trust. */
-    message->keep_alive = message->minor_version && libhttp.http_should_keep_alive(parser);
-    message->upgrade = message->minor_version && parser->upgrade;
-    message->has_length = parser->flags & F_CONTENTLENGTH;
-    message->chunked = !bodiless && (parser->flags & F_CHUNKED);
-    message->body_left = bodiless || message->chunked ? 0 : body_length(parser);
-    message->head_done = true;
-    libhttp.http_parser_pause(parser, 1);
-    return 0;
-}
-
-static int on_body(http_parser *parser, const char *bytes, size_t length)
-{
-    struct http_reader *reader = ((struct http_message *)parser->data)->reader;
-    if (length && reader->kind == HTTP_KIND_REQUEST) {
+    struct http_message *message = context;
+    struct http_reader *reader = message->reader;
+    if (part == HTTP_PART_TARGET) {
+        buffer_add(&message->target, bytes, length);
+    } else if (part == HTTP_PART_REASON) {
+        buffer_add(&message->reason, bytes, length);
+    } else if (!reader->syntax.head_done) { /* trailers are dropped */
+        add_to_header(message, part, bytes, length);
+    } else if (part == HTTP_PART_BODY && length && reader->syntax.kind == HTTP_KIND_REQUEST) {
         buffer_printf(reader->chunks, "%zx\r\n", length);
         buffer_add(reader->chunks, bytes, length);
         buffer_add_string(reader->chunks, "\r\n");
     }
-    return 0;
 }
 
-static int on_end(http_parser *parser)
+static uint64_t body_length(const struct http_syntax *syntax)
 {
-    struct http_message *message = parser->data;
-    message->body_done = true;
-    libhttp.http_parser_pause(parser, 1);
-    return 0;
+    if (syntax->head.has_length && !syntax->head.has_encoding)
+        return syntax->head.length;
+    return syntax->kind == HTTP_KIND_REQUEST ? 0 : HTTP_UNTIL_CLOSE;
+}
+
+static void finish_head(struct http_message *message)
+{
+    const struct http_syntax *syntax = &message->reader->syntax;
+    const struct http_head *head = &syntax->head;
+    finish_header(message);
+    bool bodiless = syntax->kind == HTTP_KIND_BODILESS_RESPONSE || head->status / 100 == 1 ||
+                    head->status == NO_CONTENT || head->status == NOT_MODIFIED;
+    message->status = head->status;
+    message->method = head->method;
+    message->minor_version = head->minor_version > 0;
+    /* HTTP/1.0 has no upgrades, and no kept connections that a proxy may trust. */
+    message->keep_alive = message->minor_version && head->keep_alive;
+    message->upgrade = message->minor_version && head->upgrade;
+    message->has_length = head->has_length;
+    message->chunked = !bodiless && head->chunked;
+    message->body_left = bodiless || message->chunked ? 0 : body_length(syntax);
+    message->body_done = !message->chunked && !message->body_left;
+    message->head_done = true;
 }
 
 static size_t parse(struct http_message *message, const char *bytes, size_t length)
 {
-    static const http_parser_settings settings = {.on_url = on_target,
-                                                  .on_status = on_reason,
-                                                  .on_header_field = on_name,
-                                                  .on_header_value = on_value,
-                                                  .on_headers_complete = on_head,
-                                                  .on_body = on_body,
-                                                  .on_message_complete = on_end};
-    if (length == 0 || message->problem) /* the parser takes zero bytes for the end of parse */
+    struct http_syntax *syntax = &message->reader->syntax;
+    if (length == 0 || message->problem)
         return 0;
-    http_parser *parser = &message->reader->parser;
-    size_t used = libhttp.http_parser_execute(parser, &settings, bytes, length);
-    if (parser->http_errno == HPE_PAUSED)
-        libhttp.http_parser_pause(parser, 0);
-    else if (parser->http_errno != HPE_OK)
-        reject(message, parser->http_errno == HPE_INVALID_METHOD ? NOT_IMPLEMENTED : BAD_REQUEST,
-               libhttp.http_errno_description(parser->http_errno));
+    size_t used = http_syntax_feed(syntax, bytes, length);
+    if (syntax->problem)
+        reject(message, syntax->unknown_method ? NOT_IMPLEMENTED : BAD_REQUEST, syntax->problem);
     return used;
 }
 
@@ -207,12 +163,12 @@ static bool has_control_character(const char *text, const char *but)
     return false;
 }
 
-/* Refuses what this parser accepts but the next hop might read differently. */
+/* Refuses what the parser accepts but the next hop might read differently. */
 static void check_request(struct http_message *request)
 {
-    if (request->reader->parser.http_major != 1)
+    if (request->reader->syntax.head.major_version != 1)
         reject(request, "505 HTTP Version Not Supported", "only HTTP/1 is served");
-    if (request->reader->parser.method == HTTP_TRACE) /* it would echo an upstream proxy's login */
+    if (strcmp(request->method, "TRACE") == 0) /* it would echo an upstream proxy's login */
         reject(request, NOT_IMPLEMENTED, "TRACE is not served");
     if (has_control_character(buffer_string(&request->target), ""))
         reject(request, BAD_REQUEST, "a control character in the URL");
@@ -242,17 +198,15 @@ enum http_progress http_read_head(struct http_message *message, enum http_kind k
 {
     if (!message->reader) {
         message->reader = allocate(sizeof *message->reader);
-        message->reader->kind = kind;
-        libhttp.http_parser_init(&message->reader->parser,
-                                 kind == HTTP_KIND_REQUEST ? HTTP_REQUEST : HTTP_RESPONSE);
-        message->reader->parser.data = message;
+        message->reader->syntax =
+            (struct http_syntax){.kind = kind, .on_part = on_part, .context = message};
     }
     const char *bytes = buffer_string(in);
     size_t available = in->length < HTTP_MAX_HEAD ? in->length : HTTP_MAX_HEAD;
     message->head_length +=
         parse(message, bytes + message->head_length, available - message->head_length);
-    if (message->head_done) /* the parser paused before the head's last byte */
-        message->head_length += parse(message, bytes + message->head_length, 1);
+    if (message->reader->syntax.head_done)
+        finish_head(message);
     else if (available == HTTP_MAX_HEAD)
         reject(message, memchr(bytes, '\n', available) ? TOO_LARGE : "414 URI Too Long",
                "the URL and the headers are longer than 64 KiB");
@@ -268,7 +222,8 @@ enum http_progress http_move_chunks(struct http_message *message, struct buffer 
         return HTTP_DONE;
     message->reader->chunks = out;
     size_t used = parse(message, in->data, in->length);
-    if (message->reader->kind != HTTP_KIND_REQUEST)
+    message->body_done = message->reader->syntax.body_done;
+    if (message->reader->syntax.kind != HTTP_KIND_REQUEST)
         buffer_add(out, buffer_string(in), used);
     else if (message->body_done)
         buffer_add_string(out, "0\r\n\r\n");

@@ -1,7 +1,8 @@
-/* HTTP/1 messages, read with libhttp-parser and written afresh for the next hop. No I/O. */
+/* HTTP/1 messages, read through http_syntax.h and written afresh for the next hop. No I/O. */
 #pragma once
 
 #include "policy/address.h"
+#include "proxy/http_syntax.h"
 #include "util/buffer.h"
 #include "util/strlist.h"
 
@@ -11,7 +12,6 @@
 #define HTTP_UNTIL_CLOSE UINT64_MAX
 
 enum http_progress { HTTP_MORE, HTTP_DONE, HTTP_BAD };
-enum http_kind { HTTP_KIND_REQUEST, HTTP_KIND_RESPONSE, HTTP_KIND_BODILESS_RESPONSE };
 
 /* All zeroes is a message not yet begun. */
 struct http_message {

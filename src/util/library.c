@@ -1,15 +1,10 @@
 #include "util/library.h"
 
+#include "http_soname.h" /* written by tools/make/http.mk */
+
 #include <dlfcn.h>
 #include <elf.h>
-#include <http_parser.h>
 #include <string.h>
-
-/* This library changes its structures, and so its soname, with each minor version. */
-#define QUOTE(number) #number
-#define DOTTED(major, minor) QUOTE(major) "." QUOTE(minor)
-#define HTTP_PARSER_SONAME                                                                         \
-    "libhttp_parser.so." DOTTED(HTTP_PARSER_VERSION_MAJOR, HTTP_PARSER_VERSION_MINOR)
 
 /* One ELF note for each library, as https://systemd.io/ELF_DLOPEN_METADATA specifies. The priority
  * is "recommended" because a default run works without any of them. */

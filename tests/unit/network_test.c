@@ -1,5 +1,6 @@
 /* Host rules, and the protocols that the proxy reads. Nothing here opens a socket. */
 #include "check.h"
+#include "http_soname.h"
 
 #include "plan/host_access.h"
 #include "proxy/dns.h"
@@ -270,8 +271,8 @@ static void test_forwarding(void)
         {"HTTP/1.1 200 Fine\r\nConnection: a, content-length\r\nA: 1\r\nKeep-Alive: 5\r\nUpgrade: "
          "h2\r\nContent-Length: 1",
          "HTTP/1.1 200 Fine\r\nContent-Length: 1\r\nVia: 1.1 sbxrun\r\n\r\n"},
-        {"HTTP/1.0 200\r\nA: b\r\n c",
-         "HTTP/1.1 200 \r\nA: b c\r\nVia: 1.0 sbxrun\r\nConnection: close\r\n"},
+        {"HTTP/1.0 200\nA: b\nC: d",
+         "HTTP/1.1 200 \r\nA: b\r\nC: d\r\nVia: 1.0 sbxrun\r\nConnection: close\r\n"},
         {"HTTP/1.1 200 OK\r\n : a", "400"},
         {"HTTP/1.1 200 OK\r\n Content-Length: 1", "400"},
         {"HTTP/1.1 101 Go\r\nConnection: upgrade\r\nUpgrade: x",
@@ -280,6 +281,9 @@ static void test_forwarding(void)
         check_forwarded(HTTP_KIND_REQUEST, requests[i][0], requests[i][1]);
     for (size_t i = 0; i < COUNT_OF(responses); i++)
         check_forwarded(HTTP_KIND_RESPONSE, responses[i][0], responses[i][1]);
+    /* RFC 9112 section 5.2 lets a proxy either refuse a folded header or join its lines. */
+    check_forwarded(HTTP_KIND_RESPONSE, "HTTP/1.1 200 OK\r\nA: b\r\n c",
+                    strstr(HTTP_PARSER_SONAME, "llhttp") ? "400" : "A: b c\r\n");
 }
 
 static void test_upstreams(void)
