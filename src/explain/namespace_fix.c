@@ -54,6 +54,18 @@ static const char *cause_of_denial(const struct host *host, const struct error *
            "sbxrun(1); " DOCKER_OPTIONS;
 }
 
+static bool is_gvisor(const struct host *host)
+{
+    return host->restrictions.listener_error == EINVAL;
+}
+
+void explain_missing_call(const struct host *host, struct error *error)
+{
+    if (is_gvisor(host) && (error->code == ENOSYS || error->code == EINVAL))
+        fail_hint(error, "this kernel, like gVisor, lacks a call that sbxrun needs: run on Linux "
+                         "itself, as with runc or in a virtual machine");
+}
+
 void explain_namespace_refusal(const struct host *host, struct error *error)
 {
     if (host->restrictions.is_in_sbxrun)
@@ -62,8 +74,10 @@ void explain_namespace_refusal(const struct host *host, struct error *error)
         explain_limit(error);
     else if (error->code == EPERM || error->code == EACCES)
         fail_hint(error, "%s", cause_of_denial(host, error));
+    else if (is_gvisor(host))
+        explain_missing_call(host, error);
     else if (error->code == ENOSYS || error->code == EINVAL)
         fail_hint(error,
-                  "this kernel lacks a kind of namespace or the newer mount calls, as gVisor "
-                  "can: run on Linux 5.13 or later");
+                  "this kernel lacks a kind of namespace or the newer mount calls: use Linux "
+                  "5.13 or later, built with every CONFIG_*_NS");
 }

@@ -47,9 +47,16 @@ void call_report(const struct call *call, int kind, const char *what, const char
     call->notifier->denied(call->notifier->owner, kind, what, hint);
 }
 
+bool call_is_trapped(const struct call *call)
+{
+    return call->notifier->plan->filter.channel == FILTER_BY_TRAP;
+}
+
+/* A traced thread keeps its ID until its tracer has waited for it. */
 bool call_is_pending(const struct call *call)
 {
-    return ioctl(call->notifier->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
+    return call_is_trapped(call) ||
+           ioctl(call->notifier->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
 }
 
 int call_read(const struct call *call, uint64_t address, void *out, size_t size)

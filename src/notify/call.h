@@ -17,6 +17,14 @@ struct call {
     uint64_t arguments[6];
 };
 
+/* Runs the handlers. `action` is what the filter's own form says of the call: see seccomp/filter.h.
+ */
+int64_t call_decide(const struct call *call, uint32_t action);
+/* Whether it came by notify/tracer.h. It can then be neither deferred nor given a descriptor. */
+bool call_is_trapped(const struct call *call);
+/* What stands in for CALL_PROCEEDS then. */
+int64_t call_make_for_thread(const struct call *call);
+
 void call_answer(const struct call *call, int64_t result);
 /* Tells the job of a denial. `kind` is one of those in notify/denial.h. */
 void call_report(const struct call *call, int kind, const char *what, const char *hint);

@@ -11,6 +11,7 @@
  * Tests: tests/notify.bats, tests/guard-landlock.bats */
 #include "notify/call.h"
 
+#include "plan/mediation.h"
 #include "plan/write_rules.h"
 #include "seccomp/brokered_calls.h"
 #include "seccomp/observed_calls.h"
@@ -59,8 +60,18 @@ static void observe(const struct call *call)
         call->notifier->observed(call);
 }
 
-/* `action` is what the filter's own form says of the call: see seccomp/filter.h. */
-static int64_t decide(const struct call *call, uint32_t action)
+/* The plan's warnings cover a host that closes every process. This is for a single one. */
+static void report_closed_memory(const struct call *call)
+{
+    char byte;
+    if (plan_mediation(call->notifier->plan) != MEDIATION_NO_MEMORY &&
+        call_read(call, 0, &byte, sizeof byte) == -EPERM)
+        call_report(call, DENIAL_SYSCALL, call->name,
+                    "sbxrun cannot read this program's memory to check the call: make the "
+                    "program's file readable");
+}
+
+int64_t call_decide(const struct call *call, uint32_t action)
 {
     if ((action & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO) {
         call->notifier->blocked(call);
@@ -83,6 +94,8 @@ static int64_t decide(const struct call *call, uint32_t action)
     }
     if (result == CALL_PROCEEDS && !is_observed)
         observe(call);
+    if (result == -EPERM || result == -EACCES)
+        report_closed_memory(call);
     return is_known ? result : -EPERM;
 }
 
@@ -103,8 +116,9 @@ void notify_answer_next(const struct notifier *notifier)
     struct call call = {
         notifier, request.id, (pid_t)request.pid, filter_syscall_name(request.data.nr), {0}};
     memcpy(call.arguments, request.data.args, sizeof call.arguments);
-    int64_t result =
-        call.name ? decide(&call, filter_run(&notifier->plan->filter, &request.data)) : -ENOSYS;
+    int64_t result = call.name
+                         ? call_decide(&call, filter_run(&notifier->plan->filter, &request.data))
+                         : -ENOSYS;
     if (result != CALL_DEFERRED)
         call_answer(&call, result);
 }

@@ -22,12 +22,20 @@ enum mediation plan_mediation(const struct plan *plan)
     bool reads_memory = !host->forbids_reading_memory && !yama_forbids(plan);
     if (!host->listener_error)
         return reads_memory ? MEDIATION_FULL : MEDIATION_NO_MEMORY;
-    return MEDIATION_NONE;
+    /* With namespaces little needs the keeper, and debuggers matter more. A thread can have only
+     * one tracer, and a fraction of a CPU may need the freezer to be that. */
+    bool throttles = plan->policy.millicpus != UNLIMITED && plan->policy.millicpus % 1000;
+    bool traces = FILTER_CAN_TRAP && reads_memory && !host->forbids_tracing &&
+                  !plan_has_namespaces(plan) && !throttles;
+    return traces ? MEDIATION_PTRACE : MEDIATION_NONE;
 }
 
 enum filter_channel plan_filter_channel(const struct plan *plan)
 {
-    return plan->host.restrictions.listener_error ? FILTER_BY_NOTHING : FILTER_BY_LISTENER;
+    enum mediation mediation = plan_mediation(plan);
+    if (mediation == MEDIATION_PTRACE)
+        return FILTER_BY_TRAP;
+    return mediation == MEDIATION_NONE ? FILTER_BY_NOTHING : FILTER_BY_LISTENER;
 }
 
 struct obstacle plan_mediation_obstacle(const struct plan *plan)
@@ -64,7 +72,7 @@ static void list_losses(const struct plan *plan, struct strlist *losses)
     if ((plan->filter.traits & FILTER_SIGNALS) && mediation == MEDIATION_NONE)
         strlist_add(losses, "the command cannot send signals");
     if (!plan_has_namespaces(plan))
-        strlist_add(losses, "there are no POSIX semaphores, shared memory or new terminals");
+        strlist_add(losses, "POSIX semaphores, shared memory and new terminals may fail");
     if (mediation == MEDIATION_PTRACE)
         strlist_add(losses, "the command is traced, so debuggers and LeakSanitizer fail");
     if (policy->allow_host.count)

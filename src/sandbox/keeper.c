@@ -24,6 +24,7 @@
 #include "notify/handlers.h"
 #include "proxy/netns_sockets.h"
 #include "pty.h"
+#include "sandbox/keeper_tracing.h"
 #include "sandbox/mount_watcher.h"
 #include "sandbox/stale_grants.h"
 #include "util/io.h"
@@ -311,7 +312,9 @@ static void reap(struct keeper *keeper)
 {
     int wait_status;
     struct rusage usage;
-    for (pid_t pid; (pid = wait4(-1, &wait_status, WNOHANG | __WALL, &usage)) > 0;) {
+    for (pid_t pid; keeper_may_reap(keeper) &&
+                    (pid = wait4(-1, &wait_status, WNOHANG | __WALL, &usage)) > 0 &&
+                    !keeper_takes_stop(keeper, pid, wait_status);) {
         if (pid != keeper->target || keeper->exited_us || WIFSTOPPED(wait_status)) {
             rename_child_ended(pid, wait_status);
             continue;

@@ -2,6 +2,7 @@
 #include "sandbox/keeper.h"
 
 #include "explain/observe.h"
+#include "sandbox/keeper_tracing.h"
 #include "sandbox/payload.h"
 
 #define LEAST_WAIT_MS 100
@@ -29,6 +30,7 @@ void keeper_update_listener(struct keeper *keeper)
 {
     bool must_wait = (keeper->job_socket.events & POLLOUT) || rename_is_running();
     keeper->listener.events = must_wait ? 0 : POLLIN;
+    keeper_resume_reaping(keeper);
 }
 
 static void on_listener(void *owner, short events)

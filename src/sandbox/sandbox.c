@@ -293,8 +293,10 @@ static struct plan *replan_without_namespaces(const struct plan *plan, struct fa
 
 static struct plan *replan(const struct plan *plan, enum outcome outcome, struct failure *failure)
 {
-    if (outcome == FAILED)
+    if (outcome == FAILED) {
+        explain_missing_call(&plan->host, &failure->error);
         return NULL;
+    }
     if (outcome == NO_CACHES)
         return replan_without_caches(plan, failure);
     if (outcome == NO_NAMESPACES)

@@ -14,6 +14,7 @@
 #include "confine/capabilities.h"
 #include "confine/landlock.h"
 #include "confine/programs.h"
+#include "notify/tracer.h"
 #include "ns.h"
 #include "pty.h"
 #include "sandbox/job_control.h"
@@ -253,7 +254,7 @@ int target_spawn(const struct child_context *context, bool makes_network, struct
         return fail_errno(error, "cannot make a socket pair");
     AUTO_CLOSE int ours = ends[0], theirs = ends[1];
     /* With no threads there are no locks to mend, and fork() would copy a page for each. */
-    pid_t pid = _Fork();
+    pid_t pid = context->plan->filter.channel == FILTER_BY_TRAP ? tracer_fork() : _Fork();
     if (pid < 0)
         return fail_errno(error, "cannot start a process");
     if (pid == 0) {

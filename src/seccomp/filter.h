@@ -37,7 +37,14 @@ enum filter_trait {
 };
 
 /* How the calls that are for the keeper reach it. */
-enum filter_channel { FILTER_BY_LISTENER, FILTER_BY_NOTHING };
+enum filter_channel { FILTER_BY_LISTENER, FILTER_BY_TRAP, FILTER_BY_NOTHING };
+/* In the SIGSYS of such a trap, to tell it from that of a filter which the command has added. */
+#define FILTER_TRAP_MARK 0x5bc5
+#if defined(__x86_64__) || defined(__aarch64__)
+#define FILTER_CAN_TRAP true
+#else
+#define FILTER_CAN_TRAP false
+#endif
 
 struct filter {
     const struct sock_filter *program;
@@ -61,6 +68,8 @@ void filter_free(struct filter *filter);
 /* Puts the calling process under the filter, and sets *listener to the descriptor on which notified
  * calls arrive. That is -1 if the filter has another channel. */
 int filter_enter(const struct filter *filter, int *listener, struct error *error);
+/* Whether FILTER_BY_TRAP brings a call with this action to the keeper. */
+bool filter_traps(uint32_t action);
 /* What the program returns for a call. */
 uint32_t filter_run(const struct filter *filter, const struct seccomp_data *call);
 

@@ -53,21 +53,39 @@ static uint32_t action_with_listener(uint32_t action)
     return needs_keeper(action) ? SECCOMP_RET_USER_NOTIF : action;
 }
 
-static uint32_t action_without_listener(uint32_t action)
+static bool goes_on_without_keeper(uint32_t action)
+{
+    return (action & ~FILTER_REPORTED) == SECCOMP_RET_TRACE;
+}
+
+static uint32_t action_without_keeper(uint32_t action)
 {
     uint32_t code = action & SECCOMP_RET_DATA & ~FILTER_REPORTED;
     if (!needs_keeper(action))
         return action;
-    bool goes_on = (action & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_TRACE && code == 0;
-    return goes_on ? SECCOMP_RET_ALLOW : SECCOMP_RET_ERRNO | code;
+    return goes_on_without_keeper(action) ? SECCOMP_RET_ALLOW : SECCOMP_RET_ERRNO | code;
+}
+
+bool filter_traps(uint32_t action)
+{
+    return needs_keeper(action) && !goes_on_without_keeper(action);
+}
+
+static uint32_t action_with_tracer(uint32_t action)
+{
+    return filter_traps(action) ? SECCOMP_RET_TRAP | FILTER_TRAP_MARK
+                                : action_without_keeper(action);
 }
 
 /* The first `start` bytes of `code` stay in front of the filter. */
 static int load(const struct filter *filter, struct buffer *code, size_t start, unsigned long flags)
 {
+    static uint32_t (*const actions[])(uint32_t) = {[FILTER_BY_LISTENER] = action_with_listener,
+                                                    [FILTER_BY_TRAP] = action_with_tracer,
+                                                    [FILTER_BY_NOTHING] = action_without_keeper};
     buffer_resize(code, start);
     buffer_add(code, filter->program, filter->length * sizeof *filter->program);
-    bpf_replace_actions(code, flags ? action_with_listener : action_without_listener);
+    bpf_replace_actions(code, actions[filter->channel]);
     return bpf_load(code, flags);
 }
 
