@@ -2,6 +2,7 @@
  * holder (session/holder.h). It answers on the caller's streams, and then lets go of them. */
 #include "cli/detach.h"
 
+#include "cli/descriptors.h"
 #include "cli/modes.h"
 #include "cli/report.h"
 #include "json.h"
@@ -12,9 +13,11 @@
 #include "util/memory.h"
 #include "util/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -55,14 +58,21 @@ struct detached_request detach_request(const struct session *session, uint64_t i
     return request;
 }
 
-int detach_print(const struct invocation *invocation, struct session *session, uint64_t id)
+static int describe(const struct invocation *invocation, struct session *session, uint64_t id,
+                    struct buffer *json, struct buffer *table, struct error *error)
 {
     struct detached_request request = detach_request(session, id);
+    session_send(session, CONTROL_LIST_DETACHED, &request, sizeof request, -1);
+    if (session_await_json(session, json, error) < 0)
+        return -1;
+    return invocation->format == FORMAT_TEXT ? add_table(table, json, error) : 0;
+}
+
+int detach_print(const struct invocation *invocation, struct session *session, uint64_t id)
+{
     AUTO_BUFFER struct buffer json = {0}, table = {0};
     struct error error;
-    session_send(session, CONTROL_LIST_DETACHED, &request, sizeof request, -1);
-    if (session_await_json(session, &json, &error) < 0 ||
-        (invocation->format == FORMAT_TEXT && add_table(&table, &json, &error) < 0))
+    if (describe(invocation, session, id, &json, &table, &error) < 0)
         return report_failure(invocation, STATUS_SETUP_FAILED, error.text);
     return report_value(invocation, &json, &table, 0);
 }
@@ -115,70 +125,109 @@ static int keep_input(struct job_spec *spec, int *kept, struct error *error)
     return *kept < 0 ? fail_errno(error, "cannot keep the command's input") : 0;
 }
 
+struct detachment {
+    const struct invocation *invocation;
+    const struct console_hooks *hooks;
+    struct holder holder;
+    struct descriptors descriptors;
+    int caller; /* a socket, on which its process waits for an exit status */
+};
+
+static bool is_passed(const struct descriptors *descriptors, int fd)
+{
+    for (size_t i = 0; i < descriptors->count; i++)
+        if (descriptors->passed[i].number == fd)
+            return true;
+    return false;
+}
+
 /* A pipe that stayed open would hang its reader. All of sbxrun's own descriptors close on exec. */
-static int release_caller(void)
+static int close_inherited(const struct descriptors *descriptors)
 {
     AUTO_CLOSEDIR DIR *open_fds = open_directory(AT_FDCWD, "/proc/self/fd");
     for (struct dirent *entry; open_fds && (entry = next_entry(open_fds));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0 && !is_passed(descriptors, fd))
             close_fd(&fd);
     }
     return open_fds && chdir("/") == 0 ? detach_stdio() : -1;
 }
 
-/* Steps the loop until the command has started, or with `to_the_end` until it has ended. */
-static void await(struct holder *holder, bool to_the_end)
+static void release_caller(struct detachment *detachment, int status)
 {
-    while (holder->job && (to_the_end || !holder->has_started))
-        if (loop_step(holder->session->loop) < 0)
-            _exit(EXIT_OWN_FAILURE); /* which ends the command, and the daemon lists that */
+    if (detachment->caller >= 0)
+        (void)message_send(detachment->caller, (uint32_t)status, NULL, 0, NULL, 0);
+    close_fd(&detachment->caller);
+}
+
+static void step(const struct holder *holder)
+{
+    if (loop_step(holder->session->loop) < 0)
+        _exit(EXIT_OWN_FAILURE); /* which ends the command, and the daemon lists that */
 }
 
 /* --result is for the command's result, so the answer to --detach does not go there. */
-static int announce(const struct invocation *invocation, struct holder *holder)
+static int print_entry(const struct invocation *invocation, struct session *session)
 {
-    if (holder->has_started) {
-        struct invocation to_console = *invocation;
-        to_console.result_path = NULL;
-        return detach_print(&to_console, holder->session, holder->session->last_call);
-    }
-    return report_to_console(invocation, &holder->result);
-}
-
-static void conclude(const struct invocation *invocation, struct holder *holder,
-                     const struct console_hooks *hooks)
-{
-    hooks->amend(hooks->context, &holder->result);
-    report_to_files(invocation, &holder->result);
-}
-
-/* Returns what the caller's process is to exit with, unless that has been sent on `*caller`. */
-static int hold(const struct invocation *invocation, struct session *session, struct job_spec *spec,
-                const struct console_hooks *hooks, int *caller)
-{
+    AUTO_BUFFER struct buffer json = {0}, text = {0};
     struct error error;
-    struct holder holder;
-    AUTO_CLOSE int input = -1;
-    if ((setsid() < 0 && fail_errno(&error, "cannot detach the command")) ||
-        keep_input(spec, &input, &error) < 0 || holder_open(&holder, session, spec, &error) < 0)
-        return report_failure(invocation, STATUS_SETUP_FAILED, error.text);
-    holder.job = hooks->start(hooks->context, session->loop, spec);
-    await(&holder, false);
-    if (!holder.has_started)
-        conclude(invocation, &holder, hooks);
-    int status = announce(invocation, &holder);
+    int status = describe(invocation, session, session->last_call, &json, &text, &error);
+    if (status == 0 && !text.length)
+        buffer_printf(&text, "%s\n", json.data);
+    if (status == 0 && write_all(STDOUT_FILENO, text.data, text.length) < 0 && errno != EPIPE)
+        status = fail_errno(&error, "cannot print the command's ID");
+    return status < 0 ? report_failure(invocation, STATUS_SETUP_FAILED, error.text) : 0;
+}
+
+static int announce(struct detachment *detachment)
+{
+    struct holder *holder = &detachment->holder;
+    int status = print_entry(detachment->invocation, holder->session);
     /* Nobody has learnt of a command whose ID could not be printed. */
-    if (holder.job && (status != 0 || release_caller() < 0))
-        job_cancel(holder.job, SIGKILL);
-    if (holder.job) {
-        (void)message_send(*caller, (uint32_t)status, NULL, 0, NULL, 0);
-        close_fd(caller);
+    if ((status != 0 || close_inherited(&detachment->descriptors) < 0) && holder->job)
+        job_cancel(holder->job, SIGKILL);
+    release_caller(detachment, status);
+    return status;
+}
+
+static void conclude(struct detachment *detachment)
+{
+    struct holder *holder = &detachment->holder;
+    descriptors_each(&detachment->descriptors, relay_finish);
+    for (size_t i = 0; i < detachment->descriptors.count; i++) {
+        const struct relay *relay = detachment->descriptors.relays[i];
+        while (relay && relay->writer.pending.length && !holder->session->ended)
+            step(holder);
+        if (relay && relay->writer.broken && relay->writer.broken_errno != EPIPE)
+            result_fail(&holder->result, STATUS_SETUP_FAILED, "cannot pass descriptor %d on: %s",
+                        relay->number, strerror(relay->writer.broken_errno));
     }
-    await(&holder, true);
-    if (holder.has_started)
-        conclude(invocation, &holder, hooks);
-    holder_close(&holder);
+    detachment->hooks->amend(detachment->hooks->context, &holder->result);
+    report_to_files(detachment->invocation, &holder->result);
+}
+
+static int hold(struct detachment *detachment, struct session *session, struct job_spec *spec)
+{
+    const struct invocation *invocation = detachment->invocation;
+    struct holder *holder = &detachment->holder;
+    struct error error;
+    AUTO_CLOSE int input = -1;
+    if (descriptors_open(&detachment->descriptors, invocation, spec, false, &error) < 0)
+        return report_failure(invocation, STATUS_INVALID_POLICY, error.text);
+    if ((setsid() < 0 && fail_errno(&error, "cannot detach the command")) ||
+        keep_input(spec, &input, &error) < 0 || holder_open(holder, session, spec, &error) < 0)
+        return report_failure(invocation, STATUS_SETUP_FAILED, error.text);
+    holder->job = detachment->hooks->start(detachment->hooks->context, session->loop, spec);
+    descriptors_each(&detachment->descriptors, relay_hand_over);
+    while (holder->job && !holder->has_started)
+        step(holder);
+    int status = holder->has_started ? announce(detachment) : 0;
+    while (holder->job)
+        step(holder);
+    conclude(detachment);
+    if (!holder->has_started)
+        status = report_to_console(invocation, &holder->result);
+    holder_close(holder);
     return status;
 }
 
@@ -212,11 +261,12 @@ int detach_run(const struct invocation *invocation, struct session *session, str
     close_fd(&ends[holder > 0]);
     if (holder > 0)
         exit_as_told(invocation, ends[0]);
-    AUTO_CLOSE int caller = ends[1];
-    if (holder < 0 && fail_errno(&error, "cannot detach the command"))
-        return report_failure(invocation, STATUS_SETUP_FAILED, error.text);
-    int status = hold(invocation, session, &actual, hooks, &caller);
-    if (caller >= 0)
-        (void)message_send(caller, (uint32_t)status, NULL, 0, NULL, 0);
+    struct detachment detachment = {invocation, hooks, .descriptors.loop = session->loop,
+                                    .caller = ends[1]};
+    int status = holder < 0 && fail_errno(&error, "cannot detach the command")
+                     ? report_failure(invocation, STATUS_SETUP_FAILED, error.text)
+                     : hold(&detachment, session, &actual);
+    release_caller(&detachment, status);
+    descriptors_close(&detachment.descriptors);
     return status;
 }

@@ -175,7 +175,7 @@ static void on_keys(void *owner, short events)
     (void)events;
     struct attachment *attachment = owner;
     char keys[MESSAGE_MAX_BODY];
-    ssize_t got = read(STDIN_FILENO, keys, sizeof keys);
+    ssize_t got = read(attachment->keys.fd, keys, sizeof keys);
     if (got <= 0) {
         if (got == 0 || (errno != EAGAIN && errno != EINTR))
             watch_stop(&attachment->keys);
@@ -204,7 +204,8 @@ static void send_size(void *owner, const struct signalfd_siginfo *signal)
 static int take_terminal(struct attachment *attachment, struct loop *loop)
 {
     static const int resizing[] = {SIGWINCH, 0};
-    watch_start(&attachment->keys, loop, STDIN_FILENO, POLLIN, on_keys, attachment);
+    watch_start(&attachment->keys, loop, attachment->is_raw ? terminal_keyboard() : STDIN_FILENO,
+                POLLIN, on_keys, attachment);
     if (!attachment->is_raw)
         return 0;
     if (!attachment->invocation->quiet)
@@ -261,7 +262,7 @@ static void follow(struct attachment *attachment, struct loop *loop)
 static int attach(const struct invocation *invocation, struct session *session)
 {
     bool is_interactive = console_is_interactive(invocation);
-    struct attachment attachment = {invocation, .is_raw = is_interactive && isatty(STDIN_FILENO),
+    struct attachment attachment = {invocation, .is_raw = is_interactive,
                                     .shows_output = is_interactive || invocation->stream};
     uint64_t id;
     int status = connect_to_holder(&attachment, session, &id);

@@ -2,6 +2,7 @@
  * (--in). Either way the job belongs to this process, so the terminal, the output modes and signals
  * work alike. */
 #include "cli/console.h"
+#include "cli/detach.h"
 #include "cli/modes.h"
 #include "cli/report.h"
 #include "confine/programs.h"
@@ -197,11 +198,14 @@ static int run_in_session(const struct invocation *invocation, struct session *s
 {
     struct error error;
     struct named_run run = {session, {.invocation = invocation}};
-    int status =
-        console_request_read(&run.request, session->parent_policy, &error) < 0
-            ? report_failure(invocation, STATUS_INVALID_POLICY, error.text)
-            : console_run(invocation, session->loop, &run.request.spec,
-                          &(struct console_hooks){start_in_session, amend_in_session, &run});
+    const struct console_hooks hooks = {start_in_session, amend_in_session, &run};
+    int status;
+    if (console_request_read(&run.request, session->parent_policy, &error) < 0)
+        status = report_failure(invocation, STATUS_INVALID_POLICY, error.text);
+    else if (invocation->detach)
+        status = detach_run(invocation, session, &run.request.spec, &hooks);
+    else
+        status = console_run(invocation, session->loop, &run.request.spec, &hooks);
     session_close(session, "client_gone");
     console_request_free(&run.request);
     return status;

@@ -126,6 +126,7 @@ int start_message_send(int keeper, const struct sandbox_info *info, const struct
                                     .rows = spec->rows ?: 24,
                                     .deadline_us = deadline_us(spec->policy->timeout_ms),
                                     .kill_after_ms = spec->policy->kill_after_ms,
+                                    .cpu_time_ms = spec->policy->cpu_time_ms,
                                     .has_own_directory = spec->directory},
                           .fds = {[FD_PAYLOAD] = -1},
                           .own = {-1, -1, -1}};

@@ -253,13 +253,12 @@ static int refuse_out_of_mode(const struct parser *parser, const struct option *
 
 static int check_pairs(const struct parser *parser, struct error *error)
 {
-    static const char *const needs[][2] = {
-        {"code", "lang"}, {"code-file", "lang"}, {"tty-size", "tty"}};
-    static const char *const excludes[][2] = {{"stream", "events"},
-                                              {"command", "lang"},
-                                              {"code", "code-file"},
-                                              {"learn", "in"},
-                                              {"audit-log", "in"}};
+    static const char *const needs[][2] = {{"code", "lang"},    {"code-file", "lang"},
+                                           {"tty-size", "tty"}, {"detach", "in"},
+                                           {"attach", "in"},    {"cancel", "in"}};
+    static const char *const excludes[][2] = {
+        {"stream", "events"}, {"command", "lang"},  {"code", "code-file"}, {"learn", "in"},
+        {"audit-log", "in"},  {"detach", "stream"}, {"detach", "events"},  {"detach", "result-fd"}};
     for (size_t i = 0; i < COUNT_OF(needs); i++)
         if (saw(parser, needs[i][0]) && !saw(parser, needs[i][1]))
             return fail(error, "--%s needs --%s", needs[i][0], needs[i][1]);

@@ -12,6 +12,7 @@
 #define LIVE (IN(START) | IN(MCP) | IN(PRINT_POLICY))
 #define SANDBOXING                                                                                 \
     (RUNS | LIVE | IN(CALL) | IN(BATCH) | IN(CHECK) | IN(LIST_CACHES) | IN(CLEAR_CACHE))
+#define IN_NAMED (IN(RUN) | IN(CALL) | IN(MCP) | IN(LIST) | IN(ATTACH) | IN(CANCEL))
 #define ONE_RESULT (~(IN(BATCH) | IN(MCP)))
 
 #define KEY(field, kept_as, value_type, rule)                                                      \
@@ -136,15 +137,15 @@ const struct option options[] = {
     {"format", "FORMAT", "print the result as json (the default) or text",
      .heading = "Output", FLAG(format, CHOICE, &format_type, ~IN(MCP))},
     {"stream", NULL, "show the command's output directly, with no JSON",
-     .letter = 's', FLAG(stream, SWITCH, NULL, RUNS)},
+     .letter = 's', FLAG(stream, SWITCH, NULL, RUNS | IN(ATTACH))},
     {"events", NULL, "print output and events as JSON Lines, live",
-     FLAG(events, SWITCH, NULL, RUNS | IN(CALL))},
+     FLAG(events, SWITCH, NULL, RUNS | IN(CALL) | IN(ATTACH))},
     {"tty", NULL, "run the command in a terminal, for interactive use",
-     .letter = 't', FLAG(tty, SWITCH, NULL, RUNS)},
+     .letter = 't', FLAG(tty, SWITCH, NULL, RUNS | IN(ATTACH))},
     {"tty-size", "COLSxROWS", "set the terminal's size (default: yours, or 80x24)",
      .role = ROLE_TTY_SIZE, .type = &word_type, .modes = RUNS},
     {"quiet", NULL, "keep sbxrun's warnings off standard error",
-     FLAG(quiet, SWITCH, NULL, RUNS | IN(CALL))},
+     FLAG(quiet, SWITCH, NULL, RUNS | IN(CALL) | IN(ATTACH))},
     {"result", "FILE", "also write the result to FILE",
      FLAG(result_path, TEXT, &path_type, ONE_RESULT)},
     {"result-fd", "N", "also write the result to descriptor N",
@@ -152,7 +153,7 @@ const struct option options[] = {
     {"merge-stderr", NULL, "merge standard error into standard output",
      FLAG(merge_stderr, SWITCH, NULL, RUNS | IN(BATCH))},
     {"base64", NULL, "encode the output in base64, for binary data",
-     FLAG(base64, SWITCH, NULL, RUNS | IN(CALL) | IN(BATCH))},
+     FLAG(base64, SWITCH, NULL, RUNS | IN(CALL) | IN(BATCH) | IN(ATTACH))},
     {"explain", NULL, "also report the files and programs that were denied",
      POLICY(explain, SWITCH, NULL, OFF)},
     {"learn", "FILE", "write a policy to FILE that allows what the run used",
@@ -181,14 +182,19 @@ const struct option options[] = {
     {"start", "NAME", "start a sandbox that stays up between commands",
      .heading = "Live sandboxes", MODE(START, &word_type)},
     {"in", "NAME", "use the running sandbox called NAME",
-     FLAG(in, TEXT, &word_type, IN(RUN) | IN(CALL) | IN(MCP))},
-    {"list", NULL, "list the running named sandboxes", MODE(LIST, NULL)},
+     FLAG(in, TEXT, &word_type, IN_NAMED)},
+    {"detach", NULL, "with --in: let the command go on, and print its ID",
+     FLAG(detach, SWITCH, NULL, IN(RUN) | IN(CALL))},
+    {"attach", "ID", "with --in: follow a detached command to its result",
+     MODE(ATTACH, &word_type)},
+    {"cancel", "ID", "with --in: end a detached command", MODE(CANCEL, &word_type)},
+    {"list", NULL, "list named sandboxes, or with --in detached commands", MODE(LIST, NULL)},
     {"pause", "NAME", "pause every process in a named sandbox", MODE(PAUSE, &word_type)},
     {"resume", "NAME", "resume a paused sandbox", MODE(RESUME, &word_type)},
     {"stop", "NAME", "stop a named sandbox and all of its processes", MODE(STOP, &word_type)},
     {"mcp", NULL, "run a Model Context Protocol server on stdio", MODE(MCP, NULL)},
     {"agent", "PATH", "name the agent that is calling, such as lead/tester",
-     FLAG(agent, TEXT, &word_type, IN(MCP) | IN(RUN) | IN(CALL))},
+     FLAG(agent, TEXT, &word_type, IN_NAMED)},
     {"audit-log", "FILE", "log starts, stops and calls to FILE",
      FLAG(audit_log, TEXT, &path_type, LIVE)},
 

@@ -13,6 +13,7 @@ struct keeper {
     struct loop *loop;
     struct watch job_socket, target_socket, listener, netns_socket, watchdog_socket, mount_watcher;
     struct deadline deadline;
+    struct timer cpu_check;
     struct signals signals;
     struct notifier notifier;
     struct git_guard git_guard;

@@ -66,6 +66,7 @@ struct start {
     unsigned short columns, rows;
     uint64_t deadline_us;   /* by the monotonic clock; 0 for none */
     uint64_t kill_after_ms; /* from SIGTERM at the deadline to SIGKILL */
+    uint64_t cpu_time_ms;   /* counts only in a live sandbox, and if below the sandbox's own */
     bool has_own_directory; /* the caller chose where the command starts */
     unsigned passed;
     int numbers[START_MAX_PASSED]; /* what each descriptor becomes in the command */
@@ -113,7 +114,7 @@ struct ending {
     uint64_t cpu_ms, peak_memory_bytes;
     uint64_t partial_reading_us; /* see shared_state.h */
     uint64_t file_bytes;         /* with VERDICT_MEMORY: what the sandbox's temporary files hold */
-    uint64_t memory_limit, cpu_time_limit_ms; /* the sandbox's, whatever the job's policy says */
+    uint64_t memory_limit, cpu_time_limit_ms; /* those in force, whatever the job's policy says */
     uint64_t time_us; /* when the command ended; the job may hear of it much later */
 };
 

@@ -41,7 +41,7 @@ const char *overrides_unenforceable(const struct policy *sandbox, const struct p
 {
     POLICY_OPTION_EACH (option)
         if (!same_value(option, sandbox, command) &&
-            !is_among(option->name, "timeout max-output env tools languages"))
+            !is_among(option->name, "timeout kill-after cpu-time max-output env tools languages"))
             return option->name;
     return sandbox->allow_exec_given == command->allow_exec_given ? NULL : "allow-exec";
 }

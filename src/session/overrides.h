@@ -1,5 +1,5 @@
 /* How one command's policy may vary from that of the live sandbox it runs in. The files, network,
- * filters and limits were fixed at the start; a timeout, an output cap and variables were not. */
+ * filters and limits were fixed at the start; time limits, an output cap and variables were not. */
 #pragma once
 
 #include "job/job.h"

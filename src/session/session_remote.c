@@ -232,7 +232,7 @@ static int narrow(struct remote_session *remote, const char *overrides, struct e
     if (flag)
         return fail(error,
                     "--%s cannot be changed in a sandbox that is running (give it to --start; "
-                    "--in takes --timeout, --max-output and --env)",
+                    "--in takes --timeout, --kill-after, --cpu-time, --max-output and --env)",
                     flag);
     remote->session.parent_policy = &remote->narrowed;
     return 0;

@@ -111,6 +111,7 @@ static void code_result(struct coder *coder, struct result *result)
     CODE_VALUE(coder, result->peak_memory_bytes);
     CODE_VALUE(coder, result->output_bytes);
     CODE_VALUE(coder, result->truncated);
+    CODE_VALUE(coder, result->is_merged);
     code_text(coder, &result->error);
     code_text(coder, &result->backend);
     code_list(coder, &result->layers);
