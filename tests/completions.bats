@@ -41,6 +41,8 @@ export SBXRUN
     [ "$output" = --allow-host ]
     in_bash --stream --preset s
     [ "$output" = strict ]
+    in_bash -sp st
+    [ "$output" = strict ]
     in_bash --preset = m
     [ "$output" = minimal ]
     in_bash --bind a some
@@ -56,6 +58,8 @@ export SBXRUN
     [[ $output == --allow-host* ]]
     in_fish '--stream --preset s'
     [ "$output" = strict ]
+    in_fish '-s -p st'
+    [ "$output" = strict ]
     in_fish '--ro some'
     [ "$output" = some-file ]
     in_fish '--timeout 5 printen'
@@ -69,6 +73,8 @@ export SBXRUN
     [[ $output == 'sbxrun --allow-host'* ]]
     in_zsh '--stream --preset s'
     [[ $output == *'--preset strict'* ]]
+    in_zsh '-s -p st'
+    [[ $output == *'-p strict'* ]]
     in_zsh '--bind a some'
     [[ $output == *'a some-file'* ]]
     in_zsh '--timeout 5 printen'

@@ -67,8 +67,48 @@ answer() {
     [[ $status == 3 && $output == *'added    new'*+hello*'applied: 1'* && $(<new) == hello ]]
 }
 
-@test "they can be dropped, also by Ctrl-C, and with no changes there is no question" {
-    for key in q $'\x03'; do
+@test "the question takes the answers that people type" {
+    for word in y ' Yes ' apply; do
+        start_review 'touch new'
+        answer 1 "$word"
+        collect "$SCRATCH/screen"
+        rm new "$SCRATCH"/{keys,screen}
+    done
+}
+
+@test "Ctrl-C or Enter at the question asks again, and k, Ctrl-D or a signal keeps the changes" {
+    for ending in k eof TERM; do
+        start_review 'touch new'
+        eventually asked 1
+        printf '\003' >&"$KEYS"
+        answer 2 ''
+        eventually asked 3
+        case $ending in
+        k) echo k >&"$KEYS" ;;
+        eof) printf '\004' >&"$KEYS" ;;
+        TERM) kill "$(pgrep -P "$PID")" ;;
+        esac
+        collect "$SCRATCH/screen"
+        [[ $status == 0 && ! -e new && $output =~ kept\ in\ ([^,]*), ]]
+        LAYER=${BASH_REMATCH[1]}
+        applies
+        "$SBXRUN" --discard "$LAYER"
+        rm new "$SCRATCH"/{keys,screen}
+    done
+}
+
+@test "--stream ends with a summary of a layer's changes" {
+    touch old
+    sbx -s --dry-run rm old
+    [[ -e old && $output == '' && $stderr == *'changes: 1'*'deleted  old'*'dry run'* ]]
+    sbx -s --cow "$LAYER" touch new
+    [[ $stderr == *'added    new'*"--apply or --discard, in $LAYER" ]]
+    sbx -s --quiet --dry-run rm old
+    [[ $stderr == '' ]]
+}
+
+@test "the changes can be dropped, and with none there is no question" {
+    for key in q n; do
         start_review 'touch new'
         answer 1 "$key"
         collect "$SCRATCH/screen"
