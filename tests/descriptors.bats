@@ -197,7 +197,7 @@ write_parallel_makefile() {
 
 @test "a sub-make shares the jobserver, and not the variables of make's command line" {
     write_parallel_makefile
-    echo 'all: ; +@$(RUN) -s --timeout 20 --backend $(BACKEND) make -sf inner.mk' >Makefile
+    echo 'all: ; +@$(RUN) -s --quiet --timeout 20 --backend $(BACKEND) make -sf inner.mk' >Makefile
     for BACKEND in $(backends); do
         rm -f ./*.began
         run -0 make -s -j4 RUN="$SBXRUN" BACKEND="$BACKEND" TOKEN=decoy 3>&- 4>&-

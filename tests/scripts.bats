@@ -6,8 +6,9 @@ load helpers
 
 setup() {
     setup_scratch
-    ln -s "$SBXRUN" "$SCRATCH/run/sbxrun"
-    PATH=$SCRATCH/run:$PATH
+    mkdir "$SCRATCH/bin"
+    ln -s "$SBXRUN" "$SCRATCH/bin/sbxrun"
+    PATH=$SCRATCH/bin:$PATH
     echo decoy >"$OUTSIDE/secret"
 }
 
@@ -48,7 +49,7 @@ recipe() {
 }
 
 @test "a #! line that gives its flags as one word is told how to split them" {
-    printf '#!%s --stream python3\n' "$SCRATCH/run/sbxrun" >script
+    printf '#!%s --stream python3\n' "$SCRATCH/bin/sbxrun" >script
     chmod +x script
     run -125 ./script
     expect '.error | contains("env -S")'
