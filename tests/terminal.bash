@@ -12,9 +12,10 @@ terminal() {
 
 # Opens a terminal with a shell that leaves the terminal's modes alone, and notes those modes.
 open_terminal() {
-    ln -sf "$SBXRUN" "$SCRATCH/run/sbxrun"
+    mkdir -p "$SCRATCH/bin"
+    ln -sf "$SBXRUN" "$SCRATCH/bin/sbxrun"
     SHELL=/bin/sh terminal new-session -d -x 100 -y 60 \
-        env PATH="$SCRATCH/run:$PATH" PS1='host> ' TERM=xterm sh -i 3>&- 4>&-
+        env PATH="$SCRATCH/bin:$PATH" PS1='host> ' TERM=xterm sh -i 3>&- 4>&-
     enter 'stty -g >../modes; echo opened-$?'
     shows opened-0
 }
