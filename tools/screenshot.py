@@ -23,10 +23,10 @@ LINES = [
     "sbxrun --tty --dry-run --env PS1='sandbox$ ' sh",
     "rm notes.txt",
     "exit",
-    "q",
+    "n",
     "ls",
 ]
-PROMPT = re.compile(rb"(\n|^)(sandbox)?\$ \Z|\? \Z")
+PROMPT = re.compile(rb"(\n|^)(sandbox)?\$ \Z|\[d\]iff: \Z")
 TIMEOUT_SECONDS = 20
 # The shell has no network, so curl reaches nothing even if the sandbox is broken.
 SHELL = ["unshare", "--map-user=1000", "--map-group=1000", "--net", "sh", "-i"]
