@@ -19,6 +19,22 @@ setup_scratch() {
     mkdir -m 755 "$HOME" "$OUTSIDE" "$WORK"
     mkdir -m 700 "$XDG_RUNTIME_DIR"
     cd "$WORK" || return
+    [[ -z ${TEST_HOST:-} ]] || imitate "$TEST_HOST"
+}
+
+# From here on, $SBXRUN runs on a host of tests/fixtures/host.c, and all else on the real one.
+imitate() {
+    [[ $1 != no-netns ]] || TEST_HOST='' need_namespaces
+    mkdir -p "$SCRATCH/imitated"
+    (cd "$SCRATCH/imitated" && use_fixture host)
+    TEST_HOST=$1 REAL_SBXRUN=${REAL_SBXRUN:-$SBXRUN} SBXRUN=$SCRATCH/imitated/sbxrun
+    printf '#!/bin/sh\nexec %q %q %q "$@"\n' "$SCRATCH/imitated/host" "$1" "$REAL_SBXRUN" >"$SBXRUN"
+    chmod +x "$SBXRUN"
+}
+
+# Runs a command on the host that sbxrun is being tested on.
+on_test_host() {
+    ${TEST_HOST:+"$SCRATCH/imitated/host" "$TEST_HOST"} "$@"
 }
 
 setup() {
@@ -134,11 +150,11 @@ napping() {
 
 # Asks the kernel, not sbxrun, so that a broken backend cannot excuse itself from its tests.
 have_namespaces() {
-    unshare --user --map-root-user --mount --pid --fork --mount-proc true 2>/dev/null
+    on_test_host unshare --user --map-root-user --mount --net --pid --fork --mount-proc true 2>/dev/null
 }
 
 have_landlock() {
-    [[ -z $(cd "$BATS_TEST_TMPDIR" && use_fixture probe && ./probe reach landlock) ]]
+    [[ -z $(cd "$BATS_TEST_TMPDIR" && use_fixture probe && on_test_host ./probe reach landlock) ]]
 }
 
 need_namespaces() {
@@ -149,9 +165,9 @@ need_landlock() {
     have_landlock || skip "this kernel has no Landlock"
 }
 
-# Prints the backends that this host can give.
+# Prints the backends that this host can give. For an imitated host, that is only the one it gets.
 backends() {
-    local known=$BATS_RUN_TMPDIR/backends
+    local known=$BATS_RUN_TMPDIR/backends${TEST_HOST:-}
     if [[ ! -s $known ]]; then
         {
             if have_namespaces; then echo namespaces; fi
@@ -160,7 +176,7 @@ backends() {
         mv "$known.$$" "$known"
     fi
     # With neither, the tests fail on sbxrun's own explanation.
-    grep . "$known" || echo auto
+    grep ${TEST_HOST:+-m1} . "$known" || echo auto
 }
 
 # Runs a function once for each backend, with $BACKEND set.

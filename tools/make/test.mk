@@ -18,6 +18,11 @@ test: test-programs
 test-vm: test-programs
 	@tests/vm/run $(TESTS)
 
+# Those without namespaces also run the tests that name no backend under landlock.
+TEST_HOSTS ?= ubuntu,docker,wsl,wsl-docker,yama2,yama3,no-netns,gvisor
+test-hosts: test-programs
+	@tests/run --as last --hosts $(TEST_HOSTS) $(or $(TESTS),$(wildcard tests/guard-*.bats))
+
 test-parity: $(BINARY)
 	@tests/parity/run.py $(TESTS)
 
@@ -52,4 +57,4 @@ coverage: test-programs
 	+@$(call variant,coverage,$(COVERAGE)) all unit-tests
 	@tools/coverage $(BUILD)/coverage $(TESTS)
 
-.PHONY: test-programs test test-vm test-parity sanitize fuzz coverage
+.PHONY: test-programs test test-hosts test-vm test-parity sanitize fuzz coverage
