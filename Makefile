@@ -9,12 +9,15 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 WERROR ?= -Werror
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE \
 	-D_FORTIFY_SOURCE=2
-PROJECT_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Isrc -I$(BUILD) -DSBXRUN_VERSION='"$(VERSION)"'
+PROJECT_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Isrc -I$(BUILD) -include src/util/compat.h \
+	-DSBXRUN_VERSION='"$(VERSION)"'
 ALL_CFLAGS = $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(HARDENING) $(CFLAGS)
 ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
 # The other libraries are loaded on first use: see src/util/library.h.
 # This one every run needs, so it is linked statically where that is possible.
 LIBCAP_NG ?= $(firstword $(wildcard $(shell $(CC) -print-file-name=libcap-ng.a)) -lcap-ng)
+# Before glibc 2.34, dlopen() is not in libc itself.
+LIBS = $(LIBCAP_NG) -ldl
 
 # llhttp from 9.1 on if the compiler finds it, and otherwise http_parser. See tools/make/http.mk.
 ifndef HTTP_PARSER
@@ -32,7 +35,7 @@ ARCHIVE := $(BUILD)/libsbxrun.a
 all: $(BINARY)
 
 $(BINARY): $(BUILD)/sbxrun.o $(ARCHIVE)
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBCAP_NG)
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
 
 $(ARCHIVE): $(filter-out $(BUILD)/sbxrun.o,$(OBJECTS))
 	@rm -f $@

@@ -1,11 +1,11 @@
 #include "plan/host.h"
 
 #include "plan/plan_private.h"
+#include "util/compat.h"
 #include "util/memory.h"
 #include "util/path.h"
 #include "util/runtime_dir.h"
 
-#include <linux/landlock.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>

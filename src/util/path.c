@@ -12,6 +12,7 @@
  * Tests: tests/guard-files.bats, tests/workspace-apply.bats, tests/unit/path_test.c */
 #include "util/path.h"
 
+#include "util/compat.h"
 #include "util/io.h"
 #include "util/memory.h"
 #include "util/path_walk.h"
@@ -20,7 +21,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>

@@ -8,6 +8,7 @@
  * Tests: tests/unit/path_walk_test.c, tests/nested.bats */
 #include "util/path_walk.h"
 
+#include "util/compat.h"
 #include "util/io.h"
 #include "util/memory.h"
 #include "util/path.h"
@@ -16,7 +17,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
