@@ -148,13 +148,14 @@ json_examples() {
     jq -se 'length == 2 and all(.success)' results.jsonl
 }
 
-@test "the examples for running a command, limits, denials and undoing changes run" {
+@test "the examples for running a command, scripts, limits, denials and undoing changes run" {
     need_namespaces
-    for page in usage limits denials workspace; do
+    for page in usage shell limits denials workspace; do
         bash -eo pipefail -c "$(blocks sh "$REPO/docs/$page.md")" </dev/null >"$page.out"
     done
     [ "$(head -n 1 usage.out | jq .success)" = true ]
     jq -e .success limits.out
+    grep -qx note notes.log
     grep -qxF "$(blocks text "$REPO/docs/denials.md" | grep '^denied: ')" denials.out
     [ "$(cat notes.txt)" = $'one\ntwo' ]
 }

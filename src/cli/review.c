@@ -57,8 +57,7 @@ static bool ask(const struct review *review, char *answer, size_t size)
     int keyboard = terminal_keyboard();
     /* Neither keys meant for the command nor replies that it made the terminal send are answers. */
     (void)tcflush(keyboard, TCIFLUSH);
-    print_text("Apply the changes? [y]es, [n]o and drop them, [k]eep them for later, or show the "
-               "[d]iff: ");
+    print_text("Apply the changes? [y]es, [n]o and drop them, [k]eep for later, [d]iff: ");
     struct pollfd sources[] = {{keyboard, POLLIN, 0}, {review->signals, POLLIN, 0}};
     struct signalfd_siginfo signal;
     *answer = '\0';
