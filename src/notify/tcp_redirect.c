@@ -8,6 +8,7 @@
 #include "proxy/proxy_protocol.h"
 #include "util/io.h"
 #include "util/memory.h"
+#include "util/message.h"
 #include "util/tcp_listeners.h"
 #include "util/text.h"
 
@@ -46,14 +47,28 @@ static bool becomes_ready(const struct call *call, int fd, short event)
     return poll(&(struct pollfd){fd, event, 0}, 1, timeout_ms(call)) > 0;
 }
 
-/* Only the proxy knows which name a fake address has, so it decides, and reports a refusal. */
-static bool proxy_allows(const struct call *call, const struct redirect_header *redirect)
+/* Only the proxy knows which name a fake address has, so it decides. */
+static bool proxy_allows(const struct call *call, const struct destination *to)
 {
-    char allowed = 0;
-    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    return fd >= 0 && connect_to_loopback(fd, AF_INET, RESOLVER_PORT) == 0 &&
-           write_all(fd, redirect, sizeof *redirect) == 0 && becomes_ready(call, fd, POLLIN) &&
-           recv(fd, &allowed, 1, MSG_DONTWAIT) == 1 && allowed;
+    int ends[2];
+    if (message_pair(ends) < 0)
+        return false;
+    AUTO_CLOSE int ours = ends[0];
+    int status =
+        message_send(call->notifier->proxy_socket, INSIDE_QUESTION, to, sizeof *to, &ends[1], 1);
+    close_fd(&ends[1]);
+    if (status < 0 || !becomes_ready(call, ours, POLLIN))
+        return false;
+    struct redirect_answer answer;
+    AUTO_MESSAGE struct message reply;
+    if (message_receive(ours, &reply, MSG_DONTWAIT) <= 0 ||
+        !message_body(&reply, &answer, sizeof answer))
+        return false;
+    answer.refusal.what.text[sizeof answer.refusal.what.text - 1] = '\0';
+    answer.refusal.hint[sizeof answer.refusal.hint - 1] = '\0';
+    if (!answer.is_allowed)
+        call_report(call, DENIAL_NETWORK, answer.refusal.what.text, answer.refusal.hint);
+    return answer.is_allowed;
 }
 
 static int64_t connect_to_proxy(const struct call *call, int family,
@@ -115,10 +130,9 @@ int64_t redirect_to_proxy(const struct call *call)
         return CALL_PROCEEDS;
 
     struct redirect_header redirect = {REDIRECT_MAGIC, to.address, to.port};
-    if (is_fake_address(&to.address))
-        return proxy_allows(call, &redirect)
-                   ? connect_to_proxy(call, given.any.sa_family, &redirect)
-                   : -ENETUNREACH;
+    if (is_fake_address(&to.address) && plan_keepers_use_proxy(plan))
+        return proxy_allows(call, &to) ? connect_to_proxy(call, given.any.sa_family, &redirect)
+                                       : -ENETUNREACH;
     if (access_allows(&plan->access, &to, &refusal))
         return connect_to_proxy(call, given.any.sa_family, &redirect);
     call_report(call, is_loopback ? SUSPECTED_PORT : DENIAL_NETWORK, refusal.what.text,

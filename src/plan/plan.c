@@ -18,6 +18,12 @@ bool plan_has_own_network(const struct plan *plan)
     return plan_has_namespaces(plan) && plan->policy.net == NET_NONE;
 }
 
+bool plan_keepers_use_proxy(const struct plan *plan)
+{
+    return plan->policy.allow_host.count || plan->policy.rules_may_change ||
+           (!plan_has_namespaces(plan) && plan->policy.net == NET_NONE);
+}
+
 bool plan_observes(const struct plan *plan)
 {
     return plan->choice.backend != BACKEND_NONE && (plan->policy.explain || plan->policy.learns);

@@ -159,4 +159,5 @@ char *plan_cache_project(const struct plan *plan);
 bool plan_has_namespaces(const struct plan *plan);
 bool plan_has_overlay(const struct plan *plan);
 bool plan_has_own_network(const struct plan *plan);
+bool plan_keepers_use_proxy(const struct plan *plan);
 bool plan_observes(const struct plan *plan);

@@ -10,6 +10,7 @@
 #include "proxy/name_lookup.h"
 #include "proxy/peer.h"
 #include "proxy/upstream.h"
+#include "util/message.h"
 
 #include <sys/queue.h>
 
@@ -25,7 +26,7 @@ struct proxy {
     struct lookups lookups;
     struct watch resolver;
     char own_name[HOST_NAME_SIZE]; /* the host's own name */
-    int init_socket;               /* to init, which makes sockets inside the sandbox */
+    int init_socket;               /* to init and the keepers */
     LIST_HEAD(, connection) connections;
     size_t connection_count;
     void (*refused)(const struct refusal *refusal);
@@ -87,6 +88,8 @@ void proxy_restore_name(const struct proxy *proxy, struct destination *destinati
 
 /* resolver.c */
 void resolver_start(struct proxy *proxy, int fd);
+/* For INSIDE_QUERY and INSIDE_QUESTION. */
+void resolver_answer(struct proxy *proxy, const struct message *message);
 
 /* connection_http.c */
 phase connection_read_request;

@@ -11,6 +11,8 @@
  * Tests: tests/network.bats, tests/unit/network_test.c */
 #include "proxy/connection.h"
 
+#include "proxy/netns_sockets.h"
+#include "proxy/proxy_protocol.h"
 #include "proxy/socks.h"
 #include "util/io.h"
 #include "util/memory.h"
@@ -74,15 +76,13 @@ static enum step await_connection(struct connection *connection)
     return dial->done(connection, DIAL_CONNECTED, NULL);
 }
 
-/* Takes over `fd`, which may be -1 with errno. */
-static enum step connect_socket(struct connection *connection, int fd)
+/* Takes over `fd`, which is connecting, or -1 with errno. */
+static enum step await_socket(struct connection *connection, int fd)
 {
     struct dial *dial = &connection->dial;
-    union socket_address address;
-    socklen_t length = address_to_socket(&dial->addresses[dial->tried++], dial->port, &address);
-    if (fd < 0 || (connect(fd, &address.any, length) < 0 && errno != EINPROGRESS)) {
+    dial->tried++;
+    if (fd < 0) {
         dial->failure = dial->failure ? dial->failure : errno;
-        close_fd(&fd);
         return connection_enter(connection, try_next_address, DIAL_TIMEOUT_MS);
     }
     peer_open(&connection->origin, connection->proxy->loop, fd, connection_on_event, connection);
@@ -98,19 +98,23 @@ static enum step await_inside_socket(struct connection *connection)
         return STEP_WAIT;
     }
     peer_close(&connection->origin);
-    return connect_socket(connection, take_fd(&reply.fds[0]));
+    errno = ECONNREFUSED;
+    return await_socket(connection, take_fd(&reply.fds[0]));
 }
 
-/* Only a process in the sandbox's network namespace can make a socket there. */
-static enum step ask_for_inside_socket(struct connection *connection, int family)
+/* Only the sandbox's own processes can reach its loopback. */
+static enum step ask_for_inside_socket(struct connection *connection)
 {
+    const struct dial *dial = &connection->dial;
+    struct destination inside = {.address = dial->addresses[dial->tried], .port = dial->port};
     int ends[2];
     if (message_pair(ends) < 0)
         return STEP_ABORT;
     peer_open(&connection->origin, connection->proxy->loop, ends[0], connection_on_event,
               connection);
     AUTO_CLOSE int theirs = ends[1];
-    if (message_send(connection->proxy->init_socket, (uint32_t)family, NULL, 0, &theirs, 1) < 0)
+    if (message_send(connection->proxy->init_socket, INSIDE_DIAL, &inside, sizeof inside, &theirs,
+                     1) < 0)
         return STEP_ABORT;
     return connection_enter(connection, await_inside_socket, DIAL_TIMEOUT_MS);
 }
@@ -125,11 +129,9 @@ static enum step try_next_address(struct connection *connection)
         return dial_fail(connection,
                          dial->failure == ECONNREFUSED ? DIAL_REFUSED : DIAL_UNREACHABLE, reason);
     }
-    int family = address_is_ipv4(&dial->addresses[dial->tried]) ? AF_INET : AF_INET6;
     if (connection->inward)
-        return ask_for_inside_socket(connection, family);
-    return connect_socket(connection,
-                          socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+        return ask_for_inside_socket(connection);
+    return await_socket(connection, start_connection(&dial->addresses[dial->tried], dial->port));
 }
 
 /* Returns NULL while the look-up is pending. `own` holds the answer for a literal address, and the

@@ -5,7 +5,7 @@
  * A socket belongs to the namespace in which it was made, whoever holds it. Init therefore binds
  * the proxy's ports on the sandbox's loopback and sends the descriptors out with SCM_RIGHTS. It
  * does so before any command starts, so a command cannot take those ports first. For --publish,
- * init later makes unconnected sockets on request. No socket of the host's network is sent in.
+ * init later makes connections on request. No socket of the host's network is sent in.
  *
  * References: network_namespaces(7), unix(7).
  * Tests: tests/network.bats */
@@ -36,6 +36,17 @@ int listen_on_loopback(int type, uint16_t port)
     return take_fd(&fd);
 }
 
+int start_connection(const struct address *to, uint16_t port)
+{
+    union socket_address address;
+    socklen_t length = address_to_socket(to, port, &address);
+    AUTO_CLOSE int fd =
+        socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || (connect(fd, &address.any, length) < 0 && errno != EINPROGRESS))
+        return -1;
+    return take_fd(&fd);
+}
+
 /* With AI_ADDRCONFIG, glibc asks for no IPv4 address unless there is one besides 127.0.0.1. */
 static int add_second_address(int any_socket)
 {
@@ -52,31 +63,33 @@ int netns_sockets_open(int netns_socket, const struct policy *policy, struct err
     AUTO_CLOSE int listener = has_proxy_port ? listen_on_loopback(SOCK_STREAM, PROXY_PORT) : -1;
     if (resolver < 0 || (has_proxy_port && listener < 0) ||
         (policy->allow_host.count && add_second_address(resolver) < 0) ||
-        message_send(netns_socket, 0, NULL, 0, (int[]){resolver, listener}, 1U + has_proxy_port) <
-            0)
+        message_send(netns_socket, INSIDE_SOCKETS, NULL, 0, (int[]){resolver, listener},
+                     1U + has_proxy_port) < 0)
         return fail_errno(error, "cannot open the proxy's sockets in the sandbox");
     return 0;
 }
 
-/* The message's type is the family, and the new socket is sent to its descriptor. */
 static void on_request(void *owner, short events)
 {
     (void)events;
-    struct watch *watch = owner;
+    struct inside_dialer *dialer = owner;
+    struct destination to;
     AUTO_MESSAGE struct message request;
-    if (message_receive(watch->fd, &request, MSG_DONTWAIT) <= 0) {
-        watch->events = 0;
+    if (message_receive(dialer->watch.fd, &request, MSG_DONTWAIT) <= 0) {
+        dialer->watch.events = 0;
         return;
     }
-    int family = request.type == AF_INET6 ? AF_INET6 : AF_INET;
-    AUTO_CLOSE int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (!message_body(&request, &to, sizeof to) || !address_is_loopback(&to.address))
+        return;
+    AUTO_CLOSE int fd = dialer->connect ? dialer->connect(dialer->watch.loop, &to.address, to.port)
+                                        : start_connection(&to.address, to.port);
     /* With no answer, the proxy drops the connection that it was for. */
     if (fd >= 0 && set_nonblocking(request.fds[0]) == 0)
         (void)message_send(request.fds[0], 0, NULL, 0, &fd, 1);
 }
 
-void netns_sockets_watch(struct watch *watch, struct loop *loop, int netns_socket)
+void netns_sockets_watch(struct inside_dialer *dialer, struct loop *loop, int netns_socket)
 {
     if (netns_socket >= 0)
-        watch_start(watch, loop, netns_socket, POLLIN, on_request, watch);
+        watch_start(&dialer->watch, loop, netns_socket, POLLIN, on_request, dialer);
 }

@@ -2,12 +2,22 @@
 #pragma once
 
 #include "policy.h"
+#include "policy/address.h"
 #include "util/loop.h"
 
 /* A listening or, for SOCK_DGRAM, bound socket on 127.0.0.1. Returns -1 with errno. */
 int listen_on_loopback(int type, uint16_t port);
+/* A TCP socket that does not block, and has begun to connect. Returns -1 with errno. */
+int start_connection(const struct address *to, uint16_t port);
 
 /* Sends the proxy launcher its sockets. Needs the right to bind a low port. */
 int netns_sockets_open(int netns_socket, const struct policy *policy, struct error *error);
-/* Answers the proxy's requests for sockets. */
-void netns_sockets_watch(struct watch *watch, struct loop *loop, int netns_socket);
+
+struct inside_dialer {
+    struct watch watch;
+    /* Takes the place of start_connection(), unless it is NULL. */
+    int (*connect)(struct loop *loop, const struct address *to, uint16_t port);
+};
+
+/* Answers the proxy's requests for connections to published ports. */
+void netns_sockets_watch(struct inside_dialer *dialer, struct loop *loop, int netns_socket);

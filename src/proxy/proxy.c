@@ -25,7 +25,7 @@ struct listener {
 
 static struct proxy proxy = {.init_socket = -1};
 static LIST_HEAD(, listener) listeners;
-static struct watch supervisor;
+static struct watch supervisor, keepers;
 static struct timer flush_timer;
 static size_t connection_limit = MAX_CONNECTIONS;
 
@@ -63,6 +63,31 @@ static void add_listener(int fd, uint16_t inside_port)
     LIST_INSERT_HEAD(&listeners, listener, link);
 }
 
+/* Returns whether there may be more. A client past the limit is dropped, since leaving it in the
+ * queue would hold up the questions behind it. */
+static bool hear_keeper(void)
+{
+    AUTO_MESSAGE struct message message;
+    int status = message_receive(keepers.fd, &message, MSG_DONTWAIT);
+    if (status == 0)
+        keepers.events = 0;
+    if (status <= 0 || message.fds[0] < 0)
+        return false;
+    if (message.type != INSIDE_CLIENT)
+        resolver_answer(&proxy, &message);
+    else if (proxy.connection_count < connection_limit)
+        connection_start(&proxy, take_fd(&message.fds[0]), 0);
+    return true;
+}
+
+static void on_keepers(void *owner, short events)
+{
+    (void)owner;
+    (void)events;
+    for (int i = 0; i < ACCEPTS_PER_TURN && hear_keeper(); i++)
+        ;
+}
+
 static void on_looked_up(void *owner)
 {
     (void)owner;
@@ -94,6 +119,8 @@ static void on_supervisor_gone(void *owner, short events)
     (void)events;
     watch_stop(&supervisor);
     timer_start(&flush_timer, proxy.loop, FINAL_FLUSH_TIMEOUT_MS, on_flush_timeout, NULL);
+    while (hear_keeper())
+        ;
     for (struct listener *at = LIST_FIRST(&listeners); at; at = LIST_NEXT(at, link)) {
         if (!at->inside_port)
             accept_clients(at, POLLIN);
@@ -120,7 +147,9 @@ static int receive_configuration(struct error *error)
     proxy.refused = report_refusal;
     proxy.used = message.body[0] ? report_use : NULL;
     proxy.init_socket = message.fds[NETNS_FD_INIT];
-    resolver_start(&proxy, message.fds[NETNS_FD_RESOLVER]);
+    watch_start(&keepers, proxy.loop, proxy.init_socket, POLLIN, on_keepers, NULL);
+    if (message.fds[NETNS_FD_RESOLVER] >= 0)
+        resolver_start(&proxy, message.fds[NETNS_FD_RESOLVER]);
     if (message.fds[NETNS_FD_LISTENER] >= 0)
         add_listener(message.fds[NETNS_FD_LISTENER], 0);
     if (access_init(&proxy.access, &allow, &deny, &ports, error) < 0)
@@ -177,11 +206,17 @@ static int set_up_process(struct error *error)
     return 0;
 }
 
+static bool has_clients(void)
+{
+    return !LIST_EMPTY(&listeners) || proxy.access.allow.texts.count ||
+           proxy.access.host_ports.texts.count;
+}
+
 static int serve(struct error *error)
 {
     proxy.loop = loop_create();
     if (set_up_process(error) < 0 || receive_configuration(error) < 0 ||
-        (!LIST_EMPTY(&listeners) && http_load(error) < 0) || proxy_drop_privileges(error) < 0 ||
+        (has_clients() && http_load(error) < 0) || proxy_drop_privileges(error) < 0 ||
         (proxy.access.allow.texts.count && start_lookups(error) < 0) || proxy_seal(error) < 0)
         return -1;
     watch_start(&supervisor, proxy.loop, SUPERVISOR_FD, POLLIN, on_supervisor_gone, NULL);

@@ -4,8 +4,9 @@
  * the loader, and it receives its rules over that socket.
  *
  * It is cloned as PID 1 of a new PID namespace, where it can signal no host process, and where
- * the kernel kills its helpers when it ends. It has its own session and no standard streams
- * before the exec, so it never holds the caller's terminal.
+ * the kernel kills its helpers when it ends. Under the landlock backend its filter alone stops
+ * signals, and its helpers are killed as its process group. It has its own session and no standard
+ * streams before the exec, so it never holds the caller's terminal.
  *
  * References: pid_namespaces(7).
  * Tests: tests/network.bats */
@@ -153,15 +154,23 @@ static int send_configuration(const struct proxy_launcher *launcher)
 }
 
 /* As PID 1 of a namespace, it takes its helpers with it when it ends, and reaps them. */
+static long clone_proxy(const struct plan *plan)
+{
+    if (!plan_has_namespaces(plan))
+        return syscall(SYS_clone, SIGCHLD, 0L, 0L, 0L, 0L);
+    long proxy = syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, 0L, 0L, 0L, 0L);
+    if (proxy < 0 && errno == EPERM)
+        proxy = syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, 0L, 0L, 0L, 0L);
+    return proxy;
+}
+
 static int start_proxy(struct proxy_launcher *launcher, struct error *error)
 {
     int ends[2];
     if (message_pair(ends) < 0)
         return fail_errno(error, "cannot make a socket pair");
     watch_start(&launcher->proxy_socket, launcher->loop, ends[0], POLLIN, on_report, launcher);
-    long proxy = syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, 0L, 0L, 0L, 0L);
-    if (proxy < 0 && errno == EPERM)
-        proxy = syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, 0L, 0L, 0L, 0L);
+    long proxy = clone_proxy(launcher->plan);
     if (proxy == 0)
         exec_proxy(ends[1]);
     close_fd(&ends[1]);
@@ -183,6 +192,31 @@ static void on_first_use(void *owner, short events)
     close_sockets(launcher);
 }
 
+/* The socket also becomes readable when the sandbox ends. */
+static bool keeper_has_written(const struct proxy_launcher *launcher)
+{
+    const struct watch *init = &launcher->netns_fds[NETNS_FD_INIT];
+    return init->loop && recv(init->fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
+}
+
+static void on_keeper(void *owner, short events)
+{
+    struct proxy_launcher *launcher = owner;
+    if (!(events & POLLHUP) || keeper_has_written(launcher))
+        on_first_use(launcher, events);
+    else
+        launcher->netns_fds[NETNS_FD_INIT].events = 0;
+}
+
+static void await_first_use(struct proxy_launcher *launcher)
+{
+    struct watch *init = &launcher->netns_fds[NETNS_FD_INIT];
+    init->ready = on_keeper;
+    init->events = plan_keepers_use_proxy(launcher->plan) ? POLLIN : 0;
+    for (size_t i = 0; i < launcher->published_count; i++)
+        launcher->published[i].listener.events = POLLIN;
+}
+
 static void on_netns_socket(void *owner, short events)
 {
     (void)events;
@@ -196,8 +230,7 @@ static void on_netns_socket(void *owner, short events)
     for (size_t i = NETNS_FD_RESOLVER; i < NETNS_FD_COUNT && message.fds[i - 1] >= 0; i++)
         watch_start(&launcher->netns_fds[i], launcher->loop, take_fd(&message.fds[i - 1]), POLLIN,
                     on_first_use, launcher);
-    for (size_t i = 0; i < launcher->published_count; i++)
-        launcher->published[i].listener.events = POLLIN;
+    await_first_use(launcher);
 }
 
 static int publish(struct proxy_launcher *launcher, const char *ports, struct error *error)
@@ -248,6 +281,8 @@ struct proxy_launcher *proxy_launcher_open(struct loop *loop, const struct plan 
     }
     watch_start(&launcher->netns_fds[NETNS_FD_INIT], loop, ends[0], POLLIN, on_netns_socket,
                 launcher);
+    if (!plan_has_namespaces(plan))
+        await_first_use(launcher);
     *netns_socket = ends[1];
     return launcher;
 }
@@ -257,7 +292,9 @@ static void await_flush(struct proxy_launcher *launcher)
 {
     struct pollfd listener = {launcher->netns_fds[NETNS_FD_LISTENER].fd, POLLIN, 0};
     struct error ignored;
-    if (launcher->netns_fds[NETNS_FD_LISTENER].loop && poll(&listener, 1, 0) > 0)
+    if (launcher->netns_fds[NETNS_FD_LISTENER].loop
+            ? poll(&listener, 1, 0) > 0
+            : launcher->netns_fds[NETNS_FD_INIT].events && keeper_has_written(launcher))
         (void)start_proxy(launcher, &ignored);
     if (!launcher->proxy_socket.loop || shutdown(launcher->proxy_socket.fd, SHUT_RDWR) < 0)
         return;
@@ -273,8 +310,10 @@ void proxy_launcher_close(struct proxy_launcher *launcher)
     await_flush(launcher);
     close_sockets(launcher);
     watch_close(&launcher->proxy_socket);
-    if (launcher->proxy > 0 && kill(launcher->proxy, SIGKILL) == 0)
+    if (launcher->proxy > 0 && kill(launcher->proxy, SIGKILL) == 0) {
+        (void)kill(-launcher->proxy, SIGKILL); /* it has not been reaped, so the ID is its own */
         (void)TEMP_FAILURE_RETRY(waitpid(launcher->proxy, NULL, 0));
+    }
     free(launcher->published);
     free(launcher);
 }

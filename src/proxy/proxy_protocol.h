@@ -22,23 +22,37 @@ enum proxy_message {
     PROXY_FAILED,  /* from the proxy: the reason */
 };
 
-/* Made inside the sandbox's network namespace, and used from outside. */
+/* The last two are made inside the sandbox's network namespace, if it has one. */
 enum netns_fd {
-    NETNS_FD_INIT,     /* to init, which answers with fresh sockets for --publish */
+    NETNS_FD_INIT,     /* to init and the keepers: see enum inside_message */
     NETNS_FD_RESOLVER, /* UDP */
     NETNS_FD_LISTENER, /* TCP; only if something is allowed */
     NETNS_FD_COUNT
 };
 
-/* What a keeper writes first on a connection that it has redirected to the proxy. Sent to the
- * resolver, it is a question, and the answer is one byte: whether the destination is allowed. The
- * proxy trusts it no more than any other request. */
+/* All but the first two carry a socket for the answer. No command can send or receive these. */
+enum inside_message {
+    INSIDE_SOCKETS,  /* from init to the launcher: the resolver's socket and the listener */
+    INSIDE_CLIENT,   /* from a keeper: the far end of a command's connection to the proxy */
+    INSIDE_QUERY,    /* from a keeper: a command's DNS query. The answer is the bare reply. */
+    INSIDE_QUESTION, /* from a keeper: struct destination, answered by struct redirect_answer */
+    INSIDE_DIAL,     /* to init: struct destination, answered by a socket that is connecting */
+};
+
+struct redirect_answer {
+    bool is_allowed;
+    struct address address; /* for the header: a name's is a fake one */
+    struct refusal refusal;
+};
+
+/* What a keeper writes first on a connection that it has redirected to the proxy. The proxy trusts
+ * it no more than any other request. */
 struct redirect_header {
     uint8_t magic[4];
     struct address address;
     uint16_t port;
 };
-/* No HTTP or SOCKS request starts with these bytes, and as a DNS header it is not a query. */
+/* No HTTP or SOCKS request starts with these bytes. */
 #define REDIRECT_MAGIC                                                                             \
     {                                                                                              \
         0xff, 0xff, 0xff, 0xff                                                                     \

@@ -1,4 +1,4 @@
-/* The proxy's UDP port, which answers the sandbox's DNS queries and its keepers' questions. */
+/* Answers the sandbox's DNS queries, and its keepers' questions. */
 #include "proxy/connection.h"
 
 #include "proxy/proxy_protocol.h"
@@ -17,6 +17,17 @@ static bool is_routine(const struct proxy *proxy, const struct dns_query *query)
            ends_with(name, ".localhost");
 }
 
+/* Without mounts a command reads the host's resolv.conf, and so tries a name that was refused again
+ * under each search domain. */
+static bool is_search(const char *name)
+{
+    static char refused[HOST_NAME_SIZE];
+    if (*refused && starts_with(name, refused) && name[strlen(refused)] == '.')
+        return true;
+    memcpy(refused, name, strlen(name) + 1);
+    return false;
+}
+
 static void answer_query(struct proxy *proxy, const uint8_t *packet, size_t length,
                          struct buffer *reply)
 {
@@ -29,37 +40,50 @@ static void answer_query(struct proxy *proxy, const uint8_t *packet, size_t leng
         dns_add_reply(reply, packet, &query, &address);
         return;
     }
-    if (query.host.name[0] && !is_routine(proxy, &query))
+    if (query.host.name[0] && !is_routine(proxy, &query) &&
+        (proxy->resolver.loop || !is_search(query.host.name)))
         proxy->refused(&refusal);
     dns_add_reply(reply, packet, &query, NULL);
 }
 
-static void answer_keeper(const struct proxy *proxy, const uint8_t *packet, struct buffer *reply)
+/* The keeper reports a refusal, since it may have more to try. */
+static void answer_keeper(struct proxy *proxy, const struct message *question)
 {
-    struct redirect_header redirect;
-    struct refusal refusal;
-    memcpy(&redirect, packet, sizeof redirect);
-    struct destination destination = {.address = redirect.address, .port = redirect.port};
+    struct destination destination;
+    struct redirect_answer answer = {0};
+    if (!message_body(question, &destination, sizeof destination))
+        return;
+    destination.name[sizeof destination.name - 1] = '\0';
+    bool is_named = destination.name[0];
     proxy_restore_name(proxy, &destination);
-    bool allowed = access_allows(&proxy->access, &destination, &refusal);
-    if (!allowed)
-        proxy->refused(&refusal);
-    buffer_add_char(reply, (char)allowed);
+    answer.is_allowed = access_allows(&proxy->access, &destination, &answer.refusal);
+    answer.address = is_named && answer.is_allowed
+                         ? fake_address_for(&proxy->fake_addresses, destination.name)
+                         : destination.address;
+    (void)message_send(question->fds[0], 0, &answer, sizeof answer, NULL, 0);
+}
+
+void resolver_answer(struct proxy *proxy, const struct message *message)
+{
+    AUTO_BUFFER struct buffer reply = {0};
+    if (message->type == INSIDE_QUESTION)
+        answer_keeper(proxy, message);
+    else if (message->type == INSIDE_QUERY)
+        answer_query(proxy, (const uint8_t *)message->body, message->length, &reply);
+    if (reply.length)
+        (void)send(message->fds[0], reply.data, reply.length, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static void on_datagram(void *owner, short events)
 {
     (void)events;
     struct proxy *proxy = owner;
-    static const uint8_t magic[] = REDIRECT_MAGIC;
     uint8_t packet[1500];
     union socket_address sender;
     socklen_t size = sizeof sender;
     AUTO_BUFFER struct buffer reply = {0};
     ssize_t length = recvfrom(proxy->resolver.fd, packet, sizeof packet, 0, &sender.any, &size);
-    if (length == sizeof(struct redirect_header) && memcmp(packet, magic, sizeof magic) == 0)
-        answer_keeper(proxy, packet, &reply);
-    else if (length > 0)
+    if (length > 0)
         answer_query(proxy, packet, (size_t)length, &reply);
     if (reply.length) /* a lost datagram is asked for again */
         (void)sendto(proxy->resolver.fd, reply.data, reply.length, 0, &sender.any, size);

@@ -269,10 +269,10 @@ static int join_network_late(struct init *init)
 static int open_netns_sockets(struct init *init)
 {
     struct child_context *context = init->context;
-    if (context->netns_socket < 0)
+    if (!plan_has_own_network(init->plan))
         return 0;
     int status = netns_sockets_open(context->netns_socket, &init->plan->policy, &init->error);
-    if (!init->plan->policy.publish.count)
+    if (!init->plan->policy.publish.count && !plan_keepers_use_proxy(init->plan))
         close_fd(&context->netns_socket);
     return status;
 }
@@ -311,7 +311,6 @@ static _Noreturn void keeper_main(struct init *init, int job_socket)
     struct target target = {0};
     signals_stop(&init->signals);
     close_fd(&init->init_socket);
-    close_fd(&init->context->netns_socket);
     close_fd(&init->context->watchdog_socket);
     int status = prctl(PR_SET_CHILD_SUBREAPER, 1) < 0
                      ? fail_errno(&init->error, "cannot become a subreaper")
@@ -395,11 +394,12 @@ static int serve(struct init *init)
     /* A keeper's own limit bounds the descriptors that all of the user's sockets hold in flight. */
     raise_descriptor_limit();
     struct loop *loop = loop_create();
-    struct watch init_socket = {0}, netns_socket = {0}, watchdog = {0};
+    struct watch init_socket = {0}, watchdog = {0};
+    struct inside_dialer dialer = {0};
     if (init->context->watchdog_socket >= 0)
         watch_start(&watchdog, loop, init->context->watchdog_socket, POLLIN, on_watchdog_gone,
                     init);
-    netns_sockets_watch(&netns_socket, loop, init->context->netns_socket);
+    netns_sockets_watch(&dialer, loop, init->context->netns_socket);
     watch_start(&init_socket, loop, init->init_socket, POLLIN, on_init_socket, init);
     int status = signals_start(&init->signals, loop, (const int[]){SIGCHLD, 0}, on_child, init);
     while (status == 0 && !init->is_done)

@@ -22,7 +22,6 @@
 #include "explain/observe.h"
 #include "measure/measure.h"
 #include "notify/handlers.h"
-#include "proxy/netns_sockets.h"
 #include "pty.h"
 #include "sandbox/keeper_tracing.h"
 #include "sandbox/mount_watcher.h"
@@ -387,6 +386,7 @@ void keeper_run(const struct child_context *context, int job_socket, struct targ
         .context = context,
         .loop = loop_create(),
         .notifier = {.plan = context->plan,
+                     .proxy_socket = context->netns_socket,
                      .private_directory = context->scratch.path,
                      .started_at = context->started_at,
                      .has_fixed_cpus = context->limits.has_fixed_cpus,
@@ -411,7 +411,8 @@ void keeper_run(const struct child_context *context, int job_socket, struct targ
         numbers[verdict] = VERDICT_SIGNAL(verdict);
 
     watch_start(&keeper.job_socket, keeper.loop, job_socket, POLLIN, on_job_socket, &keeper);
-    netns_sockets_watch(&keeper.netns_socket, keeper.loop, context->netns_socket);
+    if (!context->is_live && context->plan->policy.publish.count)
+        netns_sockets_watch(&keeper.dialer, keeper.loop, context->netns_socket);
     watch_target(&keeper, target);
     if (context->watchdog_socket >= 0)
         watch_start(&keeper.watchdog_socket, keeper.loop, context->watchdog_socket, POLLIN,

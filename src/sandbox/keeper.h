@@ -2,6 +2,7 @@
 #pragma once
 
 #include "notify/handlers.h"
+#include "proxy/netns_sockets.h"
 #include "sandbox/child_context.h"
 #include "sandbox/deadline.h"
 #include "util/signals.h"
@@ -11,7 +12,8 @@
 struct keeper {
     const struct child_context *context;
     struct loop *loop;
-    struct watch job_socket, target_socket, listener, netns_socket, watchdog_socket, mount_watcher;
+    struct watch job_socket, target_socket, listener, watchdog_socket, mount_watcher;
+    struct inside_dialer dialer;
     struct deadline deadline;
     struct timer cpu_check;
     struct signals signals;
