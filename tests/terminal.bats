@@ -182,6 +182,7 @@ END
         shows '^~'
         press C-z
         shows Stopped
+        refute on_screen '^~'
         enter 'stty -g | cmp - ../modes && echo cooked-$?'
         shows cooked-0
         enter fg

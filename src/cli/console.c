@@ -22,6 +22,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define STALLED_TERMINAL_MS 1000
+
 struct console {
     const struct invocation *invocation;
     bool is_interactive, is_abandoned;
@@ -115,12 +117,16 @@ static void follow_size(struct console *console)
         job_resize(console->job, columns, rows);
 }
 
-/* The command must stop too, since nothing enforces its deadline while sbxrun is stopped. `target`
- * is this process, or 0 for its whole group. */
+/* Stops the whole sandbox, and then `target`, which is this process, or 0 for its group. */
 static void suspend(struct console *console, pid_t target, int number)
 {
     job_signal(console->job, SIGSTOP, SIGNAL_TREE);
     job_hold_deadline(console->job, true);
+    /* The last thing that a full-screen program writes gives the screen back to the shell. */
+    if (console->is_interactive) {
+        job_drain_output(console->job);
+        async_writer_flush(&console->writers[STREAM_STDOUT], STALLED_TERMINAL_MS);
+    }
     terminal_restore();
     signals_send_unblocked(target, number);
     if (console->is_interactive && terminal_make_raw() < 0)

@@ -505,6 +505,12 @@ void job_hold_output(struct job *job, enum stream stream, bool hold)
     job->readers[stream].watch.events = hold ? 0 : POLLIN;
 }
 
+void job_drain_output(struct job *job)
+{
+    output_reader_drain(&job->readers[STREAM_STDOUT]);
+    output_reader_drain(&job->readers[STREAM_STDERR]);
+}
+
 void job_close_output(struct job *job, enum stream stream)
 {
     if (job->terminal >= 0 && stream == STREAM_STDOUT)

@@ -88,6 +88,8 @@ size_t job_input_backlog(const struct job *job);
 void job_end_input(struct job *job);
 /* While held, output is not read, so the command blocks as it would in a pipeline. */
 void job_hold_output(struct job *job, enum stream stream, bool hold);
+/* Gives the observer all that the command has written so far. */
+void job_drain_output(struct job *job);
 /* The command's next write there gets SIGPIPE. */
 void job_close_output(struct job *job, enum stream stream);
 void job_resize(struct job *job, unsigned short columns, unsigned short rows);

@@ -109,11 +109,16 @@ void output_reader_connect(struct output_reader *reader, struct loop *loop, int 
         watch_start(&reader->watch, loop, fd, POLLIN, on_readable, reader);
 }
 
-void output_reader_finish(struct output_reader *reader, struct result *result)
+void output_reader_drain(struct output_reader *reader)
 {
     uint64_t most = reader->bytes + MAX_LEFTOVER;
     while (reader->watch.loop && reader->bytes < most && read_some(reader))
         ;
+}
+
+void output_reader_finish(struct output_reader *reader, struct result *result)
+{
+    output_reader_drain(reader);
     watch_close(&reader->watch);
     if (reader->undecided.length)
         take_text(reader, NULL, 0, true);

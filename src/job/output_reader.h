@@ -34,5 +34,7 @@ struct output_reader {
 
 /* Takes over `fd`, which is non-blocking. The first five members must be set. */
 void output_reader_connect(struct output_reader *reader, struct loop *loop, int fd);
+/* Reads what is there now, without waiting for the loop. */
+void output_reader_drain(struct output_reader *reader);
 /* Reads what the ended command has left, and moves the outcome into the result. */
 void output_reader_finish(struct output_reader *reader, struct result *result);

@@ -123,6 +123,13 @@ void async_writer_write(struct async_writer *writer, const void *bytes, size_t l
         watch_start(&writer->watch, writer->loop, writer->fd, POLLOUT, on_writable, writer);
 }
 
+void async_writer_flush(struct async_writer *writer, int timeout_ms)
+{
+    while (writer->pending.length &&
+           poll(&(struct pollfd){.fd = writer->fd, .events = POLLOUT}, 1, timeout_ms) > 0)
+        on_writable(writer, POLLOUT);
+}
+
 void async_writer_close(struct async_writer *writer)
 {
     if (!writer->loop)

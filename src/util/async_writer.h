@@ -26,5 +26,7 @@ struct async_writer {
 void async_writer_open(struct async_writer *writer, struct loop *loop, int fd,
                        void (*drained)(void *owner), void *owner);
 void async_writer_write(struct async_writer *writer, const void *bytes, size_t length);
+/* Writes what is pending, outside the loop, until the reader has taken nothing for that long. */
+void async_writer_flush(struct async_writer *writer, int timeout_ms);
 /* Drops what is pending. To deliver it all, first step the loop until `pending` is empty. */
 void async_writer_close(struct async_writer *writer);
