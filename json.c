@@ -80,7 +80,7 @@ const cJSON **json_sorted_members(const cJSON *object)
 }
 
 /* Sorts, so that no choice of keys makes a large object slow. */
-static int refuse_doubled_keys(const cJSON *value, struct error *error)
+static int refuse_doubled_keys(const cJSON *value, const char *text, struct error *error)
 {
     AUTO_FREE const cJSON **members =
         value->type == cJSON_Object ? json_sorted_members(value) : NULL;
@@ -91,18 +91,19 @@ static int refuse_doubled_keys(const cJSON *value, struct error *error)
         AUTO_BUFFER struct buffer quoted = {0};
         json_put_bytes(&quoted, NULL, key, strnlen(key, 80));
         fail(error, "duplicate key %s (keep one of the two)", quoted.data);
-        return json_fail_at(error, annotated(value)->document,
-                            annotated(members[i])->span.key_start);
+        return json_fail_at(error, text, json_key_offset(members[i]));
     }
     JSON_EACH (child, value)
-        if (refuse_doubled_keys(child, error) < 0)
+        if (refuse_doubled_keys(child, text, error) < 0)
             return -1;
     return 0;
 }
 
-cJSON *json_parse(const char *text, size_t length, struct error *error)
+static cJSON *parse(const char *text, size_t length, bool allows_comments, struct error *error)
 {
     __attribute__((cleanup(json_outline_free))) struct json_outline outline = {0};
+    if (allows_comments)
+        outline.blanked = copy_bytes(text ?: "", length);
     if (json_scan(text, length, &outline, error) < 0 || cjson_load(error) < 0)
         return NULL;
     cjson.cJSON_InitHooks(&(cJSON_Hooks){allocate_for_cjson, free});
@@ -112,8 +113,18 @@ cJSON *json_parse(const char *text, size_t length, struct error *error)
         fail(error, "out of memory while reading JSON");
         return NULL;
     }
-    annotate(root, copy_bytes(text, length), outline.spans);
-    return refuse_doubled_keys(root, error) < 0 ? NULL : TAKE(root);
+    annotate(root, TAKE(outline.blanked) ?: copy_bytes(text, length), outline.spans);
+    return refuse_doubled_keys(root, text, error) < 0 ? NULL : TAKE(root);
+}
+
+cJSON *json_parse(const char *text, size_t length, struct error *error)
+{
+    return parse(text, length, false, error);
+}
+
+cJSON *json_parse_with_comments(const char *text, size_t length, struct error *error)
+{
+    return parse(text, length, true, error);
 }
 
 bool json_is_valid(const char *text, size_t length)
@@ -153,6 +164,16 @@ size_t json_raw_length(const cJSON *value)
 unsigned json_line(const cJSON *value)
 {
     return annotated(value)->span.line;
+}
+
+size_t json_offset(const cJSON *value)
+{
+    return annotated(value)->span.start;
+}
+
+size_t json_key_offset(const cJSON *member)
+{
+    return annotated(member)->span.key_start;
 }
 
 const cJSON *json_get(const cJSON *object, const char *key)

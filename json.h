@@ -24,6 +24,11 @@
 
 /* Returns a tree that holds its own copy of `text`, or NULL and "line N, column N: cause". */
 cJSON *json_parse(const char *text, size_t length, struct error *error);
+/* The same for a file that people edit, which may have C's comments and trailing commas. They are
+ * spaces in what json_raw() gives. */
+cJSON *json_parse_with_comments(const char *text, size_t length, struct error *error);
+/* Puts the line and column of `offset` before what `error` says. Columns count characters. */
+int json_fail_at(struct error *error, const char *text, size_t offset);
 /* Whether `text` is JSON by RFC 8259 alone, doubled keys and all. Builds nothing. */
 bool json_is_valid(const char *text, size_t length);
 void json_free(cJSON *root);
@@ -36,6 +41,9 @@ size_t json_length(const cJSON *value);
 const char *json_raw(const cJSON *value);
 size_t json_raw_length(const cJSON *value);
 unsigned json_line(const cJSON *value);
+/* Where a value, and a member's key, begin in the text. */
+size_t json_offset(const cJSON *value);
+size_t json_key_offset(const cJSON *member);
 /* The json_length() members in the order of their keys. The caller frees the array. */
 const cJSON **json_sorted_members(const cJSON *object);
 

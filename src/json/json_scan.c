@@ -60,15 +60,48 @@ static bool skip(struct scanner *scanner, const char *word)
     return found;
 }
 
+static bool allows_comments(const struct scanner *scanner)
+{
+    return scanner->outline && scanner->outline->blanked;
+}
+
+/* 0 if no comment starts here, or if it is never closed. */
+static size_t comment_length(const struct scanner *scanner)
+{
+    const char *start = scanner->text + scanner->at;
+    size_t left = scanner->length - scanner->at, length = 0;
+    if (looking_at(scanner, "/*")) {
+        const char *end = memmem(start + 2, left - 2, "*/", 2);
+        return end ? (size_t)(end + 2 - start) : 0;
+    }
+    if (looking_at(scanner, "//"))
+        while (length < left && start[length] != '\n' && start[length] != '\r')
+            length++;
+    return length;
+}
+
 static void skip_space(struct scanner *scanner)
 {
-    for (int c; (c = peek(scanner)) == ' ' || c == '\n' || c == '\r' || c == '\t'; scanner->at++)
-        scanner->line += c == '\n';
+    for (int c; (c = peek(scanner)) >= 0;) {
+        size_t length = c == ' ' || c == '\n' || c == '\r' || c == '\t';
+        if (c == '/' && allows_comments(scanner)) {
+            length = comment_length(scanner);
+            memset(scanner->outline->blanked + scanner->at, ' ', length);
+        }
+        if (length == 0)
+            return;
+        while (length--)
+            scanner->line += scanner->text[scanner->at++] == '\n';
+    }
 }
 
 /* Names the usual slips of hand-written JSON. */
 static int unexpected(const struct scanner *scanner, const char *expected)
 {
+    if (allows_comments(scanner) && looking_at(scanner, "/*") && !comment_length(scanner))
+        return refuse(scanner, "a comment that is never closed (end it with */)");
+    if (allows_comments(scanner) && looking_at(scanner, "#"))
+        return refuse(scanner, "'#' does not start a comment (write //)");
     if (looking_at(scanner, "//") || looking_at(scanner, "/*") || looking_at(scanner, "#"))
         return refuse(scanner, "JSON has no comments (remove the comment)");
     if (looking_at(scanner, "'") || looking_at(scanner, "\u201C") || looking_at(scanner, "\u2018"))
@@ -97,8 +130,8 @@ static void substitute(struct scanner *scanner, size_t start, const char *replac
     if (!scanner->outline)
         return;
     struct buffer *sanitized = &scanner->outline->sanitized;
-    buffer_add(sanitized, scanner->text + scanner->sanitized_up_to,
-               start - scanner->sanitized_up_to);
+    const char *text = scanner->outline->blanked ?: scanner->text;
+    buffer_add(sanitized, text + scanner->sanitized_up_to, start - scanner->sanitized_up_to);
     buffer_add_string(sanitized, replacement);
     scanner->sanitized_up_to = scanner->at;
 }
@@ -240,10 +273,13 @@ static int scan_container(struct scanner *scanner, bool is_object)
         if (!skip(scanner, ","))
             return unexpected(scanner, is_object ? "',' or '}'" : "',' or ']'");
         skip_space(scanner);
-        if (looking_at(scanner, closer)) {
+        if (!looking_at(scanner, closer))
+            continue;
+        if (!allows_comments(scanner)) {
             scanner->at = comma;
             return refuse(scanner, "a trailing comma (remove it)");
         }
+        scanner->outline->blanked[comma] = ' ';
     }
     scanner->depth--;
     return 0;
@@ -308,5 +344,6 @@ int json_scan(const char *text, size_t length, struct json_outline *outline, str
 void json_outline_free(struct json_outline *outline)
 {
     free(outline->spans);
+    free(outline->blanked);
     buffer_free(&outline->sanitized);
 }

@@ -18,6 +18,9 @@ struct json_outline {
     /* The text for cJSON. Each number is 0, since some of its versions refuse long numbers, and
      * \u0000 is JSON_NUL_SUBSTITUTE. */
     struct buffer sanitized;
+    /* The caller sets this to a copy of the text to allow comments and trailing commas. They are
+     * overwritten with spaces there, so every value keeps its offset. */
+    char *blanked;
 };
 
 /* An overlong NUL, which no valid UTF-8 holds. */
@@ -26,5 +29,3 @@ struct json_outline {
 /* With no `outline` it checks the grammar alone. */
 int json_scan(const char *text, size_t length, struct json_outline *outline, struct error *error);
 void json_outline_free(struct json_outline *outline);
-/* Puts the line and column of `offset` before what `error` says. */
-int json_fail_at(struct error *error, const char *text, size_t offset);
