@@ -36,7 +36,9 @@ void policy_copy(struct policy *copy, const struct policy *policy)
 {
     *copy = *policy;
     copy->cache_project = copy_string(policy->cache_project);
-    copy->resolved = (struct strlist){0};
+    copy->own_preset = copy_string(policy->own_preset);
+    copy->resolved = copy->warnings = (struct strlist){0};
+    strlist_add_all(&copy->warnings, &policy->warnings);
     strlist_add_all(&copy->resolved, &policy->resolved);
     POLICY_OPTION_EACH (option) {
         if (is_text(option)) {
@@ -58,7 +60,9 @@ void policy_free(struct policy *policy)
             strlist_free(&OPTION_FIELD(struct strlist, policy, option));
     }
     strlist_free(&policy->resolved);
+    strlist_free(&policy->warnings);
     free(policy->cache_project);
+    free(policy->own_preset);
     *policy = (struct policy){0};
 }
 
@@ -91,6 +95,11 @@ int policy_check(const struct policy *policy, struct error *error)
 bool policy_may_connect(const struct policy *policy)
 {
     return policy->allow_host.count || policy->host_port.count || policy->rules_may_change;
+}
+
+const char *policy_preset_name(const struct policy *policy)
+{
+    return policy->own_preset ?: preset_type.choices[policy->preset];
 }
 
 const char *backend_name(enum backend backend)

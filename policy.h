@@ -22,6 +22,7 @@ enum net_mode { NET_NONE, NET_HOST };
  * Paths inside the sandbox (DEST) are absolute and normalized. NULL means not given. */
 struct policy {
     enum preset preset;
+    char *own_preset; /* the name of the caller's own, which builds on `preset` */
     enum backend backend;
 
     /* Only a preset sets these. */
@@ -39,6 +40,7 @@ struct policy {
 
     char *workdir, *workdir_at, *rootfs;
     struct strlist ro, hide, mask; /* may have patterns, and only those can be relative */
+    struct strlist ro_try, rw_try; /* those that existed at the start are in `ro` and `rw` too */
     struct strlist rw, cache, tmpfs, device;
     struct strlist bind, ro_bind; /* SRC, DEST, SRC, DEST, ... */
     bool dry_run;
@@ -76,6 +78,8 @@ struct policy {
     struct strlist resolved;
     /* A request that moves the workdir keeps the cache store of its parent policy's project. */
     char *cache_project;
+
+    struct strlist warnings; /* about how it was written */
 };
 
 /* Fails if the preset names a path that this process cannot expand. Free `policy` either way. */
@@ -90,6 +94,7 @@ void policy_add_secret_values(const struct policy *policy, struct strlist *value
 int policy_check(const struct policy *policy, struct error *error);
 /* Whether a connection could be allowed, now or after a change of the rules. */
 bool policy_may_connect(const struct policy *policy);
+const char *policy_preset_name(const struct policy *policy);
 const char *backend_name(enum backend backend);
 
 #define AUTO_POLICY __attribute__((cleanup(policy_free)))

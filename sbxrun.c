@@ -21,6 +21,8 @@ static int (*const modes[])(const struct invocation *) = {
     [MODE_VERSION] = mode_version,
     [MODE_PRINT_POLICY] = mode_print_policy,
     [MODE_PRINT_SCHEMA] = mode_print_schema,
+    [MODE_LIST_PRESETS] = mode_list_presets,
+    [MODE_IMPORT_SRT] = mode_import_srt,
     [MODE_COMPLETIONS] = mode_completions,
     [MODE_CHECK] = mode_check,
     [MODE_START] = mode_start,
@@ -50,7 +52,7 @@ static void report_out_of_memory(void)
         "--max-output)\",\"output\":{\"stdout_bytes\":0,"
         "\"stderr_bytes\":0,\"truncated\":false,\"lossy\":false,\"encoding\":\"utf-8\"},"
         "\"usage\":{\"cpu_ms\":0,\"peak_memory_bytes\":0},\"enforced\":{\"backend\":null,"
-        "\"layers\":[],\"limits\":{}},\"denials\":[],\"warnings\":[]}\n";
+        "\"preset\":null,\"layers\":[],\"limits\":{}},\"denials\":[],\"warnings\":[]}\n";
     terminal_restore();
     (void)write_all(STDOUT_FILENO, result, sizeof result - 1);
 }

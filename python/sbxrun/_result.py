@@ -54,6 +54,7 @@ class Enforced:
     backend: str | None
     layers: list[str]
     limits: dict[str, str]
+    preset: str | None = None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+/* It has no quote, so that it means the same to every shell. */
+#define LIST_PRESETS "sbxrun --list-presets --format text 2>/dev/null | cut -d\\  -f1"
+
 static enum completion completion_of(const struct option *option)
 {
     return option->type ? option->type->completion : COMPLETE_NOTHING;
@@ -13,7 +16,7 @@ static enum completion completion_of(const struct option *option)
 static void add_action(struct buffer *out, const struct option *option, const char *before,
                        const char *after, const char *const *actions)
 {
-    if (!option->type || !option->type->choices) {
+    if (!option->type || !option->type->choices || option->type == &preset_type) {
         buffer_add_string(out, actions[completion_of(option)]);
         return;
     }
@@ -71,7 +74,8 @@ static void add_bash(struct buffer *out)
     static const char *const actions[] = {[COMPLETE_NOTHING] = "-W ''",
                                           [COMPLETE_FILE] = "-f",
                                           [COMPLETE_PROGRAM] = "-c",
-                                          [COMPLETE_VARIABLE] = "-e"};
+                                          [COMPLETE_VARIABLE] = "-e",
+                                          [COMPLETE_PRESET] = "-W \"$(" LIST_PRESETS ")\""};
     buffer_add_string(out, bash_start);
     OPTION_EACH (option) {
         if (option_arity(option) <= 0)
@@ -99,7 +103,8 @@ static void add_zsh(struct buffer *out)
     static const char *const actions[] = {[COMPLETE_NOTHING] = " ",
                                           [COMPLETE_FILE] = "_files",
                                           [COMPLETE_PROGRAM] = "_command_names -e",
-                                          [COMPLETE_VARIABLE] = "_parameters"};
+                                          [COMPLETE_VARIABLE] = "_parameters",
+                                          [COMPLETE_PRESET] = "{compadd -- $(" LIST_PRESETS ")}"};
     buffer_add_string(out, "#compdef sbxrun\n_arguments -s -S \\\n");
     OPTION_EACH (option) {
         if (option_arity(option) < 0)
@@ -155,7 +160,8 @@ static void add_fish(struct buffer *out)
     static const char *const actions[] = {[COMPLETE_NOTHING] = " -x",
                                           [COMPLETE_FILE] = " -r -F",
                                           [COMPLETE_PROGRAM] = " -x -a '(__fish_complete_command)'",
-                                          [COMPLETE_VARIABLE] = " -x -a '(set -nx)'"};
+                                          [COMPLETE_VARIABLE] = " -x -a '(set -nx)'",
+                                          [COMPLETE_PRESET] = " -x -a '(" LIST_PRESETS ")'"};
     buffer_add_string(out, "# fish completion for sbxrun\n"
                            "function __sbxrun_command -d 'Print the words after the options'\n"
                            "    set -l words (commandline -opc)[2..]\n"

@@ -134,22 +134,32 @@ static void start_task(struct batch *batch, struct task *task, const cJSON *tree
     task->job = job_refuse(batch->loop, &spec, STATUS_INVALID_POLICY, reason);
 }
 
-/* Whether the line holds only [ or {, as the first line of indented JSON does. */
-static bool is_lone_bracket(const struct batch_line *line)
+/* Whether the line holds only {, as the first line of indented JSON does. */
+static bool is_lone_brace(const struct batch_line *line)
 {
-    return (line->text[0] == '[' || line->text[0] == '{') &&
-           strspn(line->text + 1, " \t\r") >= line->length - 1;
+    return line->text[0] == '{' && strspn(line->text + 1, " \t\r") >= line->length - 1;
+}
+
+/* Whether the line begins one JSON array of all the requests. */
+static bool begins_array(const struct batch_line *line)
+{
+    size_t next = line->text[0] == '[' ? 1 + strspn(line->text + 1, " \t\r") : 0;
+    return next && (next >= line->length || line->text[next] == '{');
 }
 
 static void take_line(struct batch *batch, const struct batch_line *line)
 {
     struct error error;
-    AUTO_JSON cJSON *tree = line->text ? json_parse(line->text, line->length, &error) : NULL;
+    bool is_array = line->text && begins_array(line);
+    AUTO_JSON cJSON *tree =
+        line->text && !is_array ? json_parse(line->text, line->length, &error) : NULL;
     if (!line->text)
         fail(&error, "longer than the limit of %s", format_size(BATCH_MAX_LINE).text);
-    else if (!tree && is_lone_bracket(line))
-        fail(&error, "a request must be on one line (convert the file with jq -c%s)",
-             line->text[0] == '[' ? " '.[]'" : " .");
+    else if (is_array)
+        fail(&error, "a request must be on one line of its own, and not in a JSON array (convert "
+                     "the file with jq -c '.[]')");
+    else if (!tree && is_lone_brace(line))
+        fail(&error, "a request must be on one line (convert the file with jq -c .)");
     const cJSON *id = batch_request_id(tree);
     if (batch_done_has(&batch->done, id, line->number)) {
         batch->progress.skipped++;

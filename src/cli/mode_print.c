@@ -1,11 +1,15 @@
 /* The modes that print something about sbxrun or its policy, and run nothing. */
 #include "cli/mode_print.h"
+#include "cli/diagnostics.h"
 #include "cli/modes.h"
 #include "cli/report.h"
 #include "job/result.h"
+#include "policy/import_srt.h"
 #include "policy/options.h"
+#include "policy/policy_files.h"
 #include "policy/policy_json.h"
 #include "util/io.h"
+#include "util/memory.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -96,6 +100,24 @@ int mode_print_policy(const struct invocation *invocation)
 {
     AUTO_BUFFER struct buffer json = {0};
     policy_write(&json, NULL, &invocation->policy);
+    return print_json(invocation, &json);
+}
+
+int mode_import_srt(const struct invocation *invocation)
+{
+    struct error error;
+    AUTO_BUFFER struct buffer text = {0}, json = {0};
+    AUTO_STRLIST struct strlist notes = {0};
+    AUTO_FREE char *path = path_type.read_text(invocation->operand, &error);
+    AUTO_JSON cJSON *settings = path && policy_file_load(path, &text, &error) == 0
+                                    ? json_parse_with_comments(text.data, text.length, &error)
+                                    : NULL;
+    if (!settings || import_srt(settings, &json, &notes, &error) < 0) {
+        fail_context(&error, "--import-srt %.300s", invocation->operand);
+        return report_failure(invocation, STATUS_INVALID_POLICY, error.text);
+    }
+    STRLIST_EACH (note, &notes)
+        diagnostics_print_line("sbxrun", note);
     return print_json(invocation, &json);
 }
 

@@ -10,6 +10,8 @@ int mode_help(const struct invocation *invocation);
 int mode_version(const struct invocation *invocation);
 int mode_print_policy(const struct invocation *invocation);
 int mode_print_schema(const struct invocation *invocation);
+int mode_list_presets(const struct invocation *invocation);
+int mode_import_srt(const struct invocation *invocation);
 int mode_completions(const struct invocation *invocation);
 int mode_batch(const struct invocation *invocation);
 int mode_start(const struct invocation *invocation);

@@ -22,6 +22,17 @@ static void put_choices(struct buffer *out, const struct value_type *type)
     json_end_array(out);
 }
 
+/* An editor offers the examples, and takes the name of one of the caller's own too. */
+static void put_preset(struct buffer *out)
+{
+    put_types(out, "string");
+    json_put_string(out, "pattern", "^[A-Za-z0-9][A-Za-z0-9_.-]*$");
+    json_begin_array(out, "examples");
+    for (const char *const *choice = preset_type.choices; *choice; choice++)
+        json_put_string(out, NULL, *choice);
+    json_end_array(out);
+}
+
 static void put_entry(struct buffer *out, const char *key, const struct value_type *type)
 {
     static const char either[] = "[\"string\",\"integer\"]";
@@ -76,7 +87,10 @@ static void put_value(struct buffer *out, const struct option *option)
         put_types(out, "boolean");
         break;
     case SHAPE_CHOICE:
-        put_choices(out, option->type);
+        if (option->type == &preset_type)
+            put_preset(out);
+        else
+            put_choices(out, option->type);
         break;
     case SHAPE_NUMBER:
         put_types(out, "number string");
@@ -105,16 +119,28 @@ static void put_note(struct buffer *out, const char *key, const char *descriptio
     json_end_object(out);
 }
 
+static void put_extends(struct buffer *out)
+{
+    json_begin_object(out, "extends");
+    json_put_string(out, "description", "the presets or policy files that this one builds on");
+    put_types(out, "array string");
+    put_entry(out, "items", &path_type);
+    json_end_object(out);
+}
+
 void describe_schema(struct buffer *out)
 {
     json_begin_object(out, NULL);
     json_put_string(out, "$schema", "https://json-schema.org/draft/2020-12/schema");
     json_put_string(out, "title", "sbxrun policy");
     json_put_string(out, "description", "What a sandboxed command may use. See sbxrun-policy(5).");
+    json_put_bool(out, "allowComments", true); /* for the editors that know these two */
+    json_put_bool(out, "allowTrailingCommas", true);
     json_put_string(out, "type", "object");
     json_begin_object(out, "properties");
     put_note(out, "$schema", "where an editor finds this schema; ignored");
     put_note(out, "description", "a note for people; ignored");
+    put_extends(out);
     POLICY_OPTION_EACH (option) {
         AUTO_BUFFER struct buffer description = {0};
         if (option->operand)

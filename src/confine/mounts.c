@@ -299,6 +299,19 @@ static int apply(struct root *root, const struct mount *mount, int prepared, str
     return -1;
 }
 
+/* With --bind ~/fake ~, the workdir ~/project is missing in ~/fake, and not in ~. */
+static int explain_missing_mount_point(const struct plan *plan, const struct mount *mount,
+                                       struct error *error)
+{
+    const struct mount *outer = plan_mount_above(plan, mount->dest);
+    if (!outer || outer->kind != MOUNT_BIND || strcmp(outer->source, outer->dest) == 0)
+        return -1;
+    fail(error, "%s needs a mount point in %s, which is shown at %s (create %s%s first)",
+         mount->dest, outer->source, outer->dest, outer->source, mount->dest + strlen(outer->dest));
+    error->code = EROFS;
+    return -1;
+}
+
 /* Only now, since deeper entries needed their mount points made in these. */
 static int seal(const struct root *root, const struct plan *plan)
 {
@@ -323,7 +336,7 @@ int root_finish(struct root *root, const struct plan *plan, const int *trees, st
         if (plan_is_layered(plan, mount) && (tree = open_layered(root, plan, mount, error)) < 0)
             return -1;
         if (apply(root, mount, tree, error) < 0)
-            return -1;
+            return error->code == EROFS ? explain_missing_mount_point(plan, mount, error) : -1;
     }
     close_fd(&root->overlay);
     close_fd(&root->parent);

@@ -10,12 +10,14 @@
 #include "job/stdin_writer.h"
 #include "measure/measure.h"
 #include "measure/waiting.h"
+#include "policy/variables.h"
 #include "pty.h"
 #include "util/io.h"
 #include "util/memory.h"
 #include "util/number.h"
 #include "util/process.h"
 #include "util/signals.h"
+#include "util/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,6 +43,7 @@ struct job {
     struct policy limits; /* the numbers alone */
     struct strlist secrets;
     char *programs[2]; /* of the command, and of its build */
+    bool has_unexpanded_path;
     bool is_snippet, has_profile;
 
     struct watch job_socket;
@@ -108,7 +111,8 @@ static void describe_end(struct job *job)
 {
     struct result *result = &job->result;
     if (job->has_failed) {
-        verdict_describe_failure(result, &job->failure, job->programs[job->ending.in_build] ?: "");
+        verdict_describe_failure(result, &job->failure, job->programs[job->ending.in_build] ?: "",
+                                 job->has_unexpanded_path);
     } else if (job->is_ending && job->reason == STATUS_TIMEOUT) {
         verdict_timed_out(result, &job->limits);
     } else if (job->is_ending) {
@@ -384,6 +388,9 @@ static struct job *job_create(struct loop *loop, const struct job_spec *spec)
                                       .open_files = policy->open_files,
                                       .max_output = policy->max_output};
     job->has_profile = policy && policy->seccomp;
+    for (size_t i = 0; policy && i < policy->env.count; i++)
+        if (starts_with(policy->env.items[i], "PATH="))
+            job->has_unexpanded_path = assignment_refers_to_itself(policy->env.items[i]);
     for (enum stream stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++)
         job->readers[stream] = (struct output_reader){.stream = stream,
                                                       .observer = spec->observer,
@@ -407,6 +414,7 @@ struct job *job_refuse(struct loop *loop, const struct job_spec *spec, enum run_
 static void adopt_sandbox_info(struct job *job, const struct sandbox_info *info)
 {
     job->result.backend = copy_string(info->backend);
+    job->result.preset = copy_string(info->preset);
     strlist_add_all(&job->result.layers, &info->layers);
     strlist_add_all(&job->result.limits, &info->limits);
     strlist_add_all(&job->result.warnings, &info->warnings);

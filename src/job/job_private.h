@@ -21,7 +21,7 @@ void verdict_timed_out(struct result *result, const struct policy *policy);
  * the timeout. */
 void verdict_reconcile(struct result *result, const struct policy *policy, bool was_paused);
 void verdict_describe_failure(struct result *result, const struct failure *failure,
-                              const char *program);
+                              const char *program, bool has_unexpanded_path);
 /* Names the limits that the command ran into without being ended for it. */
 void verdict_add_warnings(struct result *result, const struct ending *ending,
                           const struct policy *policy);

@@ -99,6 +99,7 @@ void result_free(struct result *result)
     free(result->denials);
     free(result->error);
     free(result->backend);
+    free(result->preset);
     buffer_free(&result->output[STREAM_STDOUT]);
     buffer_free(&result->output[STREAM_STDERR]);
     buffer_free(&result->extra_json);
@@ -139,6 +140,7 @@ static void put_enforced(struct buffer *out, const struct result *result)
 {
     json_begin_object(out, "enforced");
     json_put_string(out, "backend", result->backend);
+    json_put_string(out, "preset", result->preset);
     json_put_strings(out, "layers", &result->layers);
     json_begin_object(out, "limits");
     STRLIST_EACH (limit, &result->limits) {

@@ -32,7 +32,7 @@ struct result {
     bool truncated;
     bool is_merged; /* standard error is in standard output */
 
-    char *backend; /* NULL if nothing was set up */
+    char *backend, *preset; /* NULL if nothing was set up */
     struct strlist layers;
     struct strlist limits; /* LIMIT=MECHANISM */
 

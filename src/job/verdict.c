@@ -3,6 +3,7 @@
 
 #include "confine/programs.h"
 #include "plan/other_program.h"
+#include "policy/variables.h"
 #include "util/memory.h"
 #include "util/number.h"
 #include "util/path.h"
@@ -97,10 +98,15 @@ void verdict_describe(struct result *result, const struct ending *ending,
 }
 
 void verdict_describe_failure(struct result *result, const struct failure *failure,
-                              const char *program)
+                              const char *program, bool has_unexpanded_path)
 {
     if (failure->status != STATUS_NOT_FOUND) {
         result_fail(result, failure->status, "%s", failure->error.text);
+        return;
+    }
+    if (has_unexpanded_path && !strchr(program, '/')) {
+        result_fail(result, STATUS_NOT_FOUND, "%s: " UNEXPANDED_FORMAT, failure->error.text,
+                    "PATH");
         return;
     }
     AUTO_FREE char *outside = program_find(program, getenv("PATH"));

@@ -43,7 +43,7 @@ struct scan {
     struct baseline *baseline;
     struct frame *frames;
     size_t frame_count;
-    struct strlist hook_paths;
+    struct strlist hook_paths, preset_paths;
 };
 
 /* Whether applying the pair would change nothing: 1, 0 or -1. */
@@ -117,8 +117,12 @@ static struct frame *push_frame(struct scan *scan, const struct pair *pair)
         strcasecmp(pair->name, ".git") == 0 || (pair->parent && frame[-1].change.in_dot_git);
     if (!scan->request->records_only)
         hook_paths_collect(&scan->hook_paths, scan->layer->workdir, pair);
-    if (!frame->change.held)
-        frame->change.held = hook_paths_reason(&scan->hook_paths, pair);
+    if (!scan->request->records_only && !pair->parent)
+        preset_paths_collect(&scan->preset_paths, scan->layer->workdir);
+    if (!frame->change.held && held_paths_cover(&scan->hook_paths, pair))
+        frame->change.held = "git takes hooks or config from here";
+    if (!frame->change.held && held_paths_cover(&scan->preset_paths, pair))
+        frame->change.held = "later runs take their presets from here";
     /* The contents of a directory that is added or removed as a whole are held back with it. */
     const struct pair *parent = pair->parent;
     if (parent &&
@@ -187,6 +191,7 @@ int changes_scan(const struct layer *layer, const struct scan_request *request,
     int status = walk_layer(layer, &callbacks, &scan, error);
     free(scan.frames);
     strlist_free(&scan.hook_paths);
+    strlist_free(&scan.preset_paths);
     if (baseline_save(&baseline, layer, request->idle && status == 0) < 0 && request->must_save)
         return fail_errno(error, "cannot write %s/%s", layer->path, LAYER_BASELINE);
     return status;

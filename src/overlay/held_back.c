@@ -5,13 +5,14 @@
  * files from others, so two checks do. The first goes by a file's place in a git directory, which
  * it recognizes by its contents as git does. The second reads the real checkout's config, and finds
  * the ordinary files that serve as hooks or config. Held changes stay in the layer unless the
- * caller gives --apply-hooks.
+ * caller gives --apply-hooks. So do changes to the caller's own presets: see plan/own_presets.c.
  *
  * References: githooks(5), gitrepository-layout(5).
  * Tests: tests/workspace-apply.bats */
 #include "overlay/held_back.h"
 
 #include "plan/git_sources.h"
+#include "policy/own_presets.h"
 #include "util/io.h"
 #include "util/memory.h"
 #include "util/path.h"
@@ -154,12 +155,22 @@ void hook_paths_collect(struct strlist *paths, const char *workdir, const struct
     add_checkout(paths, workdir, is_checkout(checkout) ? checkout : workdir);
 }
 
-const char *hook_paths_reason(const struct strlist *paths, const struct pair *pair)
+void preset_paths_collect(struct strlist *paths, const char *workdir)
+{
+    AUTO_STRLIST struct strlist directories = {0}, sources = {0};
+    own_presets_directories(&directories, getenv("XDG_CONFIG_HOME"), path_home());
+    STRLIST_EACH (directory, &directories)
+        (void)own_presets_sources(directory, &sources);
+    STRLIST_EACH (path, &sources)
+        add_path(&(struct collection){paths, workdir}, path, GIT_CONFIG);
+}
+
+bool held_paths_cover(const struct strlist *paths, const struct pair *pair)
 {
     STRLIST_EACH (path, paths)
         if (path_is_within(pair->path, path) ||
             (strcmp(path, ".") == 0 && pair->depth == 1 && !S_ISDIR(pair->new.mode)) ||
             (S_ISLNK(pair->new.mode) && path_is_within(path, pair->path)))
-            return "git takes hooks or config from here";
-    return NULL;
+            return true;
+    return false;
 }

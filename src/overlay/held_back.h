@@ -1,4 +1,4 @@
-/* Which changes --apply holds back, because the host's git would later run them. */
+/* Which changes --apply holds back, because the host's git or sbxrun would later obey them. */
 #pragma once
 
 #include "overlay/walk.h"
@@ -22,5 +22,7 @@ const char *hold_reason(const struct pair *pair, enum git_place around);
  * core.hooksPath, an include or a symlink. They are relative to the workdir. For the top pair, the
  * checkout is the one that holds the workdir. */
 void hook_paths_collect(struct strlist *paths, const char *workdir, const struct pair *pair);
-/* Why a change to this pair is held back because of those paths, or NULL. */
-const char *hook_paths_reason(const struct strlist *paths, const struct pair *pair);
+/* Adds the paths in the workdir from which sbxrun takes the caller's own presets. */
+void preset_paths_collect(struct strlist *paths, const char *workdir);
+/* Whether a change to this pair would change one of the paths that those two add. */
+bool held_paths_cover(const struct strlist *paths, const struct pair *pair);

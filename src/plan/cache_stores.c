@@ -62,22 +62,11 @@ char *cache_store_name(const char *project)
                          (unsigned long long)status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
 }
 
-/* Whether a command could make the directory, and fill it with stores of its own. */
-static bool could_be_planted(const struct plan *plan, const char *path)
-{
-    for (size_t i = 0; i < plan->mount_count; i++) {
-        const struct mount *mount = &plan->mounts[i];
-        if (mount->kind == MOUNT_BIND && mount->writable && !plan_is_layered(plan, mount) &&
-            path_is_within(path, mount->source))
-            return true;
-    }
-    return false;
-}
-
 static int hide_stores(struct plan *plan, const char *path, struct error *error)
 {
     AUTO_RESOLVED struct resolved stores = {0};
-    if (could_be_planted(plan, path) ||
+    /* A command must not be the one to make the directory, and fill it with stores of its own. */
+    if (plan_may_write(plan, path) ||
         (plan->caches.store && path_is_within(plan->caches.store, path)))
         (void)make_own_directories(path); /* If sbxrun cannot, it will keep no store there. */
     if (resolve_any_path(path, &stores) < 0) {

@@ -10,6 +10,7 @@
 #include "plan/plan_private.h"
 
 #include "plan/known_tools.h"
+#include "policy/variables.h"
 #include "util/memory.h"
 #include "util/path.h"
 #include "util/text.h"
@@ -50,6 +51,13 @@ static void add_offline_settings(struct plan *plan)
     }
 }
 
+static void warn_if_unexpanded(struct plan *plan, const char *entry)
+{
+    AUTO_FREE char *name = copy_bytes(entry, strcspn(entry, "="));
+    if (assignment_refers_to_itself(entry))
+        strlist_printf(&plan->warnings, "--env %s: " UNEXPANDED_FORMAT, name, name);
+}
+
 int plan_environment(struct plan *plan, struct error *error)
 {
     const struct policy *policy = &plan->policy;
@@ -63,6 +71,7 @@ int plan_environment(struct plan *plan, struct error *error)
         inherit(plan);
     STRLIST_EACH (entry, &policy->env) {
         const char *value = strchr(entry, '=') ? NULL : strlist_get(&plan->host.environment, entry);
+        warn_if_unexpanded(plan, entry);
         if (strchr(entry, '='))
             strlist_add(environment, entry);
         else if (value)

@@ -194,6 +194,9 @@ static int plan_path(struct plan *plan, size_t moved_count, const char *path, bo
 {
     AUTO_RESOLVED struct resolved source = {0};
     AUTO_STRLIST struct strlist places = {0};
+    if (strlist_has(writable ? &plan->policy.rw_try : &plan->policy.ro_try, path) &&
+        path_is_missing(path))
+        return 0;
     if (resolve_grant(plan, path, &source, error) < 0)
         return writable && error->code == ENOENT ? refuse_missing(path, error)
                                                  : fail_context(error, writable ? "--rw" : "--ro");
@@ -254,7 +257,7 @@ static int plan_read_only(struct plan *plan, size_t moved_count, const struct fi
             return -1;
     if (!rule->is_pattern)
         return 0;
-    if (plan->mount_count == first)
+    if (plan->mount_count == first && !strlist_has(&plan->policy.ro_try, rule->text))
         strlist_printf(&plan->warnings, "--ro %s: no file matches it", rule->text);
     for (size_t i = first; i < plan->mount_count; i++)
         plan->mounts[i].pattern_base = rule->glob.base;
@@ -272,6 +275,25 @@ static int plan_paths(struct plan *plan, struct error *error)
             plan_read_only(plan, moved_count, &plan->rules.items[i], error) < 0)
             return -1;
     return 0;
+}
+
+static bool protect_link(const void *plan, const char *link)
+{
+    plan_protect((struct plan *)plan, link, HOST_MAY_CREATE, "--ro-try leads through it");
+    return true;
+}
+
+/* In a writable directory, a path that would be read-only cannot be created either. */
+void plan_missing_read_only(struct plan *plan)
+{
+    STRLIST_EACH (path, &plan->policy.ro_try) {
+        if (plan->choice.backend == BACKEND_NONE || has_wildcard(path) ||
+            (strlist_has(&plan->policy.ro, path) && !path_is_missing(path)))
+            continue;
+        AUTO_FREE char *real = path_follow(path, true, protect_link, plan);
+        if (real)
+            plan_protect(plan, real, HOST_MAY_CREATE, "--ro-try names it");
+    }
 }
 
 static int plan_device(struct plan *plan, const char *path, struct error *error)

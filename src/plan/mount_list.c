@@ -92,6 +92,17 @@ const struct mount *plan_mount_above(const struct plan *plan, const char *path)
     return innermost(plan, path, true);
 }
 
+bool plan_may_write(const struct plan *plan, const char *path)
+{
+    for (size_t i = 0; i < plan->mount_count; i++) {
+        const struct mount *mount = &plan->mounts[i];
+        if (mount->kind == MOUNT_BIND && mount->writable && !plan_is_layered(plan, mount) &&
+            path_is_within(path, mount->source))
+            return true;
+    }
+    return false;
+}
+
 bool is_granted(const struct plan *plan, const char *path)
 {
     const struct mount *outer = plan_mount_at(plan, path);

@@ -56,6 +56,7 @@ static int narrow_preset(struct policy *narrowed, enum preset asked, struct erro
 {
     if (asked == narrowed->preset)
         return 0;
+    free(TAKE(narrowed->own_preset));
     AUTO_POLICY struct policy preset = {0};
     if (policy_from_preset(&preset, asked, error) < 0)
         return -1;
@@ -332,6 +333,27 @@ static int grant_matches(struct policy *narrowed, const struct plan *parent_plan
     return 0;
 }
 
+/* A path that the parent policy does not grant looks missing from inside, and counts as that. */
+static int add_tried_grants(struct policy *narrowed, const struct plan *parent_plan,
+                            const struct strlist *paths, bool writable, struct error *error)
+{
+    STRLIST_EACH (path, paths) {
+        AUTO_FREE char *real = realpath(path, NULL);
+        if (!writable && has_wildcard(path)) {
+            (void)grant_matches(narrowed, parent_plan, path, error);
+        } else if (real && rights_to(parent_plan, real)) {
+            char *resolved = resolve_if_granted(narrowed, parent_plan, path,
+                                                writable ? MAY_WRITE : MAY_READ, error);
+            if (!resolved)
+                return fail_context(error, writable ? "rw_try" : "ro_try");
+            strlist_add_owned(writable ? &narrowed->rw : &narrowed->ro, resolved);
+        } else if (!writable) {
+            strlist_add_once(&narrowed->ro_try, path);
+        }
+    }
+    return 0;
+}
+
 static int replace_grants(struct policy *narrowed, const struct plan *parent_plan,
                           const struct policy *asked, bool writable, struct error *error)
 {
@@ -349,7 +371,8 @@ static int replace_grants(struct policy *narrowed, const struct plan *parent_pla
             return fail_context(error, writable ? "rw" : "ro");
         strlist_add_owned(grants, resolved);
     }
-    return 0;
+    return add_tried_grants(narrowed, parent_plan, writable ? &asked->rw_try : &asked->ro_try,
+                            writable, error);
 }
 
 /* The parent policy's patterns go on starting at its own workdir. */
@@ -416,8 +439,9 @@ static void keep_denied_programs(struct policy *narrowed, const struct plan *par
 
 static bool affects_files(const struct settings *request)
 {
-    static const char *const names[] = {"preset", "workdir",   "cache",       "ro",     "rw",
-                                        "env",    "unset-env", "inherit-env", "dry-run"};
+    static const char *const names[] = {"preset",  "workdir", "cache",     "ro",
+                                        "rw",      "env",     "unset-env", "inherit-env",
+                                        "dry-run", "ro-try",  "rw-try"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (settings_has(request, names[i]))
             return true;
@@ -444,10 +468,10 @@ static int narrow_paths(struct policy *narrowed, const struct policy *parent_pol
     if (!parent_plan ||
         (asked->workdir && move_workdir(narrowed, parent_plan, asked->workdir, error) < 0))
         return -1;
-    if (settings_has(request, "rw") &&
+    if ((settings_has(request, "rw") || settings_has(request, "rw-try")) &&
         replace_grants(narrowed, parent_plan, asked, true, error) < 0)
         return -1;
-    if (settings_has(request, "ro") &&
+    if ((settings_has(request, "ro") || settings_has(request, "ro-try")) &&
         (replace_grants(narrowed, parent_plan, asked, false, error) < 0 ||
          keep_restrictions(narrowed, parent_plan, error) < 0))
         return -1;

@@ -67,6 +67,8 @@ static int plan_files(struct plan *plan, struct error *error)
     if (plan_hides(plan, error) < 0 || plan_layer(plan, error) < 0 || plan_network(plan, error) < 0)
         return -1;
     plan_git(plan);
+    plan_own_presets(plan);
+    plan_missing_read_only(plan);
     plan_hidden_secrets(plan);
     plan_temporary_directories(plan);
     if (plan_hidden_stores(plan, error) < 0)
@@ -85,6 +87,7 @@ static struct plan *create(const struct host *host, const struct policy *policy,
     plan->choice = choice;
     host_copy(&plan->host, host);
     policy_copy(&plan->policy, policy);
+    strlist_add_all(&plan->warnings, &policy->warnings);
     plan->uid = policy->uid == UNLIMITED ? plan->host.uid : (uid_t)policy->uid;
     plan->gid = policy->gid == UNLIMITED ? plan->host.gid : (gid_t)policy->gid;
     if (plan_environment(plan, error) < 0 || plan_files(plan, error) < 0 ||

@@ -43,6 +43,8 @@ void mounts_drop_built_in(struct plan *plan, const char *path);
 void mounts_replace_system_file(struct plan *plan, const struct resolved *file, const char *text);
 /* Whether the host's own file, or something that the policy asked for, is at `path`. */
 bool is_granted(const struct plan *plan, const char *path);
+/* Whether a grant lets the command write to the host's own `path`. */
+bool plan_may_write(const struct plan *plan, const char *path);
 /* Sorts the list, keeps one entry for each path, and pins the directories above the rules. */
 void mounts_settle(struct plan *plan);
 
@@ -123,6 +125,8 @@ int plan_hides(struct plan *plan, struct error *error);
 int plan_layer(struct plan *plan, struct error *error);
 int plan_network(struct plan *plan, struct error *error);
 void plan_git(struct plan *plan);
+void plan_own_presets(struct plan *plan);
+void plan_missing_read_only(struct plan *plan);
 void plan_hidden_secrets(struct plan *plan);
 void plan_temporary_directories(struct plan *plan);
 int plan_hidden_stores(struct plan *plan, struct error *error);

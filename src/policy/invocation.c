@@ -1,5 +1,7 @@
 #include "policy/invocation.h"
 
+#include "policy/own_presets.h"
+#include "policy/policy_files.h"
 #include "policy/policy_json.h"
 #include "util/memory.h"
 #include "util/text.h"
@@ -13,6 +15,7 @@ struct parser {
     char **first, **next;
     struct settings flags;
     struct strlist files;
+    const char *preset;
     const struct option *mode; /* the option that chose it */
     bool seen[OPTION_CAPACITY];
     bool guessing; /* after an unknown option, the words may be the command's own */
@@ -156,7 +159,10 @@ static int apply(struct parser *parser, const struct option *option, const char 
 {
     switch (option->role) {
     case ROLE_POLICY:
-        return settings_set(&parser->flags, option, operands, error);
+        if (option->type != &preset_type)
+            return settings_set(&parser->flags, option, operands, error);
+        parser->preset = operands[0];
+        return 0;
     case ROLE_POLICY_FILE:
         strlist_add(&parser->files, operands[0]);
         return check_word(option, operands[0], error);
@@ -298,14 +304,20 @@ static int check_combination(const struct parser *parser, struct error *error)
     return 0;
 }
 
+/* A named sandbox has its preset already, and other modes need none. */
+static const char *default_preset(const struct invocation *invocation)
+{
+    bool applies = !invocation->in && option_by_name("preset")->modes & 1U << invocation->mode;
+    return applies ? default_preset_name() : NULL;
+}
+
 static int resolve_policy(const struct parser *parser, struct error *error)
 {
     struct invocation *invocation = parser->invocation;
     AUTO_SETTINGS struct settings settings = {0};
-    STRLIST_EACH (path, &parser->files)
-        if (settings_read_file(&settings, path, error) < 0)
-            return -1;
-    if (settings_merge(&settings, &parser->flags, error) < 0 ||
+    struct policy_sources sources = {parser->preset, default_preset(invocation), &parser->files,
+                                     &parser->flags};
+    if (settings_load(&settings, &sources, error) < 0 ||
         settings_resolve(&settings, &invocation->policy, error) < 0)
         return -1;
     invocation->policy.learns = invocation->learn != NULL;
@@ -320,19 +332,29 @@ static int resolve_policy(const struct parser *parser, struct error *error)
     return 0;
 }
 
+static void add_secret_names(struct strlist *names, const char *preset, const char *path)
+{
+    struct error ignored;
+    AUTO_STRLIST struct strlist files = {0};
+    AUTO_SETTINGS struct settings settings = {0}, no_flags = {0};
+    if (path)
+        strlist_add(&files, path);
+    (void)settings_load(&settings, &(struct policy_sources){preset, NULL, &files, &no_flags},
+                        &ignored);
+    strlist_add_all(names, &settings.values.secret);
+}
+
 /* The message about a mistake must mask the secrets too, so their names are gathered from whatever
  * can still be read. Not from a pipe, which may have been read already or may never end. */
 static void salvage_secret_names(const struct parser *parser)
 {
     struct strlist *names = &parser->invocation->policy.secret;
     strlist_add_all(names, &parser->flags.values.secret);
+    add_secret_names(names, parser->preset ?: default_preset(parser->invocation), NULL);
     STRLIST_EACH (path, &parser->files) {
         struct stat status;
-        struct error ignored;
-        AUTO_SETTINGS struct settings file = {0};
-        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-            settings_read_file(&file, path, &ignored) == 0)
-            strlist_add_all(names, &file.values.secret);
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            add_secret_names(names, NULL, path);
     }
 }
 

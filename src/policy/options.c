@@ -28,7 +28,7 @@
 
 // clang-format off
 const struct option options[] = {
-    {"preset", "NAME", "start from minimal, basic (the default), strict or dev",
+    {"preset", "NAME", "start from minimal, basic, strict, dev or your own",
      .heading = "Policy", .letter = 'p', POLICY(preset, CHOICE, &preset_type, CUSTOM)},
     {"policy", "FILE", "read policy keys from a JSON file; flags override it",
      .role = ROLE_POLICY_FILE, .shape = SHAPE_LIST, .type = &path_type, .modes = SANDBOXING},
@@ -42,6 +42,10 @@ const struct option options[] = {
     {"ro", "PATH", "let the command read PATH, which may have *, ? or **",
      POLICY(ro, LIST, &pattern_type, CUSTOM)},
     {"rw", "PATH", "let the command read and write PATH", POLICY(rw, LIST, &path_type, CUSTOM)},
+    {"ro-try", "PATH", "like --ro, but PATH may be missing",
+     POLICY(ro_try, LIST, &pattern_type, CUSTOM)},
+    {"rw-try", "PATH", "like --rw, but PATH may be missing",
+     POLICY(rw_try, LIST, &path_type, CUSTOM)},
     {"cache", "PATH", "read PATH, and keep writes to it in the project's store",
      POLICY(cache, LIST, &path_type, SUBSET)},
     {"hide", "PATH", "hide the contents of PATH, which may be a pattern too",
@@ -218,6 +222,9 @@ const struct option options[] = {
      .heading = "Information", MODE(CHECK, NULL)},
     {"print-policy", NULL, "print the effective policy, as a policy file",
      MODE(PRINT_POLICY, NULL)},
+    {"list-presets", NULL, "list the built-in presets and your own", MODE(LIST_PRESETS, NULL)},
+    {"import-srt", "FILE", "print sandbox-runtime's settings in FILE as a policy",
+     MODE(IMPORT_SRT, &path_type)},
     {"print-schema", NULL, "print the JSON Schema of policy files", MODE(PRINT_SCHEMA, NULL)},
     {"completions", "SHELL", "print completions for bash, zsh or fish",
      MODE(COMPLETIONS, &shell_type)},

@@ -2,17 +2,14 @@
 #include "policy/policy_json.h"
 
 #include "policy/manifest.h"
-#include "util/encoding.h"
-#include "util/io.h"
+#include "policy/variables.h"
 #include "util/memory.h"
 #include "util/spelling.h"
 #include "util/text.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 
-/* For editors and for people: JSON has no comments. */
+/* For editors and for people. */
 #define NOTE_KEYS "$schema description"
 
 /* A value as a flag's operand would spell it, or NULL. */
@@ -46,7 +43,13 @@ static int read_single(struct settings *settings, const struct option *option, c
                        struct error *error)
 {
     AUTO_FREE char *word = spell(option, value, error);
-    return word ? settings_set(settings, option, (const char *[]){word}, error) : -1;
+    AUTO_STRLIST struct strlist words = {0};
+    if (!word || path_variables_expand(settings->variables, option, word, &words, error) < 0)
+        return -1;
+    STRLIST_EACH (each, &words)
+        if (settings_set(settings, option, (const char *[]){each}, error) < 0)
+            return -1;
+    return 0;
 }
 
 static int read_pair(struct settings *settings, const struct option *option, const cJSON *pair,
@@ -55,8 +58,12 @@ static int read_pair(struct settings *settings, const struct option *option, con
     if (pair->type != cJSON_Array || json_length(pair) != 2 || !json_text(pair->child) ||
         !json_text(pair->child->next))
         return fail(error, "expected a list of pairs (write [[\"SRC\", \"DEST\"]])");
-    const char *words[] = {pair->child->valuestring, pair->child->next->valuestring};
-    return settings_set(settings, option, words, error);
+    AUTO_STRLIST struct strlist words = {0};
+    JSON_EACH (side, pair)
+        if (path_variables_expand(settings->variables, option, side->valuestring, &words, error) <
+            0)
+            return -1;
+    return settings_set(settings, option, (const char *const *)words.items, error);
 }
 
 /* A member of "env": {"NAME": "VALUE"}. */
@@ -85,27 +92,89 @@ static int read_list(struct settings *settings, const struct option *option, con
     return 0;
 }
 
+/* Writes a value of a tool's policy with its variables expanded. Moves `*place` on failure. */
+static int put_expanded(struct buffer *out, const char *key, const cJSON **place,
+                        const struct option *option, const struct path_variables *variables,
+                        struct error *error)
+{
+    const cJSON *value = *place;
+    AUTO_STRLIST struct strlist words = {0};
+    if (option && value->type == cJSON_Array) {
+        json_begin_array(out, key);
+        JSON_EACH (entry, value)
+            if (*place = entry, put_expanded(out, NULL, place, option, variables, error) < 0)
+                return -1;
+        json_end_array(out);
+    } else if (!option || !json_text(value)) {
+        json_put_value(out, key, value);
+    } else if (path_variables_expand(variables, option, value->valuestring, &words, error) < 0) {
+        return -1;
+    } else if (key && words.count > 1) {
+        json_put_strings(out, key, &words);
+    } else {
+        STRLIST_EACH (word, &words)
+            json_put_string(out, key, word);
+    }
+    return 0;
+}
+
+/* A tool's policy is read again when the tool is called, by when its file is forgotten. */
+static int put_tool(struct buffer *out, const cJSON *tool, const cJSON **place,
+                    const struct path_variables *variables, struct error *error)
+{
+    json_begin_object(out, NULL);
+    JSON_EACH (member, tool) {
+        if (strcmp(member->string, "policy") != 0) {
+            json_put_value(out, member->string, member);
+            continue;
+        }
+        json_begin_object(out, "policy");
+        JSON_EACH (item, member)
+            if (*place = item, put_expanded(out, item->string, place, option_by_key(item->string),
+                                            variables, error) < 0)
+                return -1;
+        json_end_object(out);
+    }
+    json_end_object(out);
+    return 0;
+}
+
+static int read_definitions(struct settings *settings, const struct option *option,
+                            const cJSON **place, struct error *error)
+{
+    const cJSON *value = *place;
+    if ((option->shape == SHAPE_TOOLS ? tools_check : languages_check)(place, error) < 0)
+        return -1;
+    AUTO_BUFFER struct buffer text = {0};
+    if (json_length(value) && option->shape == SHAPE_TOOLS && settings->variables) {
+        json_begin_array(&text, NULL);
+        JSON_EACH (tool, value)
+            if (put_tool(&text, tool, place, settings->variables, error) < 0)
+                return -1;
+        json_end_array(&text);
+    } else if (json_length(value)) {
+        json_put_value(&text, NULL, value);
+    }
+    OPTION_FIELD(char *, &settings->values, option) = text.length ? buffer_take(&text) : NULL;
+    return 0;
+}
+
 static int read_value(struct settings *settings, const struct option *option, const cJSON **place,
                       struct error *error)
 {
-    const cJSON *value = *place;
     settings->given[option - options] = true;
     if (option->shape == SHAPE_LIST || option->shape == SHAPE_PAIRS)
         return read_list(settings, option, place, error);
     if (option_arity(option) >= 0)
-        return read_single(settings, option, value, error);
-    if ((option->shape == SHAPE_TOOLS ? tools_check : languages_check)(place, error) < 0)
-        return -1;
-    struct buffer text = {0};
-    if (json_length(value))
-        json_put_value(&text, NULL, value);
-    OPTION_FIELD(char *, &settings->values, option) = text.data;
-    return 0;
+        return read_single(settings, option, *place, error);
+    return read_definitions(settings, option, place, error);
 }
 
 static int unknown_key(const char *key, const char *other_keys, struct error *error)
 {
     fail(error, "unknown key \"%.60s\"", key);
+    if (strcmp(key, "extends") == 0)
+        return fail_hint(error, "only a policy file can extend another");
     const struct option *flag = option_by_name(key);
     if (flag && flag->role != ROLE_POLICY)
         return fail_hint(error, "--%s is a flag, not a policy key", key);
@@ -143,53 +212,16 @@ int settings_read_at(struct settings *settings, const cJSON **place, const char 
     return 0;
 }
 
-static int read_text(struct settings *settings, const char *text, size_t length,
-                     struct error *error)
-{
-    AUTO_JSON cJSON *document = json_parse(text, length, error);
-    if (!document)
-        return -1;
-    const cJSON *place = document;
-    if (settings_read_at(settings, &place, "", error) < 0)
-        return fail_context(error, "line %u", json_line(place));
-    return 0;
-}
-
-static int load_file(const char *path, struct buffer *text, struct error *error)
-{
-    AUTO_FREE char *full_path = path_type.read_text(path, error);
-    if (!full_path)
-        return -1;
-    if (read_file(AT_FDCWD, full_path, POLICY_MAX_BYTES, text) < 0) {
-        if (errno == EFBIG)
-            return fail(error, "larger than the limit of %s", format_size(POLICY_MAX_BYTES).text);
-        fail_errno(error, "cannot read the policy file");
-        return fail_hint(error, path[0] == '{' ? "--policy takes a file's name, not JSON"
-                                               : "check the path given to --policy");
-    }
-    if (convert_to_utf8(text, error) < 0)
-        return -1;
-    if (strspn(buffer_string(text), " \t\r\n") == text->length)
-        return fail(error, "line 1: the policy file is empty (write {} for the defaults)");
-    return 0;
-}
-
-int settings_read_file(struct settings *settings, const char *path, struct error *error)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    AUTO_SETTINGS struct settings file = {0};
-    if (load_file(path, &text, error) < 0 || read_text(&file, text.data, text.length, error) < 0 ||
-        settings_merge(settings, &file, error) < 0)
-        return fail_context(error, "%.300s", path);
-    return 0;
-}
-
 int policy_read(struct policy *policy, const char *text, size_t length, struct error *error)
 {
     *policy = (struct policy){0};
     AUTO_SETTINGS struct settings settings = {0};
-    if (read_text(&settings, text, length, error) < 0)
+    AUTO_JSON cJSON *document = json_parse_with_comments(text, length, error);
+    const cJSON *place = document;
+    if (!document)
         return -1;
+    if (settings_read_at(&settings, &place, "", error) < 0)
+        return json_fail_at(error, text, json_offset(place));
     return settings_resolve(&settings, policy, error);
 }
 
@@ -219,6 +251,20 @@ static void put_pairs(struct buffer *out, const char *key, const struct strlist 
     json_end_array(out);
 }
 
+/* What --ro-try and --rw-try granted is written under their own keys alone. */
+static void put_list(struct buffer *out, const char *key, const struct policy *policy,
+                     const struct strlist *list)
+{
+    const struct strlist *tried = list == &policy->ro   ? &policy->ro_try
+                                  : list == &policy->rw ? &policy->rw_try
+                                                        : NULL;
+    json_begin_array(out, key);
+    STRLIST_EACH (entry, list)
+        if (!tried || !strlist_has(tried, entry))
+            json_put_string(out, NULL, entry);
+    json_end_array(out);
+}
+
 void policy_write_value(struct buffer *out, const char *key, const struct policy *policy,
                         const struct option *option)
 {
@@ -237,7 +283,7 @@ void policy_write_value(struct buffer *out, const char *key, const struct policy
         json_put_string(out, key, *(char *const *)field);
         break;
     case SHAPE_LIST:
-        json_put_strings(out, key, field);
+        put_list(out, key, policy, field);
         break;
     case SHAPE_PAIRS:
         put_pairs(out, key, field);

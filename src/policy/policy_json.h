@@ -1,18 +1,14 @@
-/* A policy as JSON: reading files and objects, and writing them. */
+/* A policy as JSON: reading objects, and writing them. */
 #pragma once
 
 #include "json.h"
 #include "policy/settings.h"
-
-#define POLICY_MAX_BYTES (1 << 20)
 
 /* Reads the object at `*place` into empty `settings`, and on failure leaves `*place` at the value
  * at fault. A key whose value is null counts as absent, and the space-separated `other_keys` are
  * the caller's to read. */
 int settings_read_at(struct settings *settings, const cJSON **place, const char *other_keys,
                      struct error *error);
-/* Merges a policy file into `settings`. */
-int settings_read_file(struct settings *settings, const char *path, struct error *error);
 /* The policy that JSON text stands for. Free `policy` whatever it returns. */
 int policy_read(struct policy *policy, const char *text, size_t length, struct error *error);
 

@@ -12,8 +12,8 @@ struct preset_value {
 
 #define PRESET(...) ((const struct preset_value[]){__VA_ARGS__, {0}})
 
-/* To add a preset, add its name here and its values below, in the same order. A limit that a preset
- * does not name is off, and so is a switch. */
+/* To add a preset, add its name here, and its values and description below, in the same order. A
+ * limit that a preset does not name is off, and so is a switch. */
 static const char *const names[] = {"minimal", "basic", "strict", "dev", NULL};
 
 // clang-format off
@@ -65,7 +65,14 @@ static const struct preset_value *const presets[] = {
 
 _Static_assert(COUNT_OF(presets) == COUNT_OF(names) - 1, "each preset needs a name");
 
-const struct value_type preset_type = {.choices = names};
+static const char *const descriptions[] = {
+    [PRESET_MINIMAL] = "reads the host's files but for credentials, and writes to the workdir",
+    [PRESET_BASIC] = "reads the system and its toolchains, and writes to the workdir",
+    [PRESET_STRICT] = "writes nothing, under tight limits",
+    [PRESET_DEV] = "basic for your own projects: the whole checkout, caches and tools' settings",
+};
+
+const struct value_type preset_type = {.choices = names, .completion = COMPLETE_PRESET};
 
 static const char *const syscall_sets[] = {"strict", "basic", "minimal", NULL};
 static const struct value_type syscall_set_type = {.choices = syscall_sets};
@@ -99,6 +106,19 @@ static const char *value_of(enum preset preset, const struct option *option)
         if (strcmp(entry->key, option->name) == 0)
             return entry->value;
     return NULL;
+}
+
+bool preset_is_built_in(const char *name)
+{
+    for (const char *const *known = names; *known; known++)
+        if (strcmp(*known, name) == 0)
+            return true;
+    return false;
+}
+
+const char *preset_description(enum preset preset)
+{
+    return descriptions[preset];
 }
 
 bool preset_has(enum preset preset, const struct option *option)

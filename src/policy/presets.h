@@ -9,6 +9,8 @@
 void preset_set_private_keys(struct policy *policy, enum preset preset);
 /* Sets those, and every other key that the preset names. */
 int preset_apply(struct policy *policy, enum preset preset, struct error *error);
+bool preset_is_built_in(const char *name);
+const char *preset_description(enum preset preset);
 /* Whether the preset gives this option a value. */
 bool preset_has(enum preset preset, const struct option *option);
 /* Whether any key that only a preset can set grants more in `policy` than in `parent_policy`. */

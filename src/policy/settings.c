@@ -159,6 +159,14 @@ void settings_hide_in_workdir(const struct settings *settings, struct policy *po
     }
 }
 
+/* A pattern may match nothing. A path that cannot be examined is left for planning to refuse. */
+static void grant_if_there(struct strlist *grants, const struct strlist *tried, bool has_patterns)
+{
+    STRLIST_EACH (path, tried)
+        if ((has_patterns && has_wildcard(path)) || !path_is_missing(path))
+            strlist_add_once(grants, path);
+}
+
 int settings_resolve(const struct settings *settings, struct policy *policy, struct error *error)
 {
     enum preset preset = settings_has(settings, "preset") ? settings->values.preset : PRESET_BASIC;
@@ -168,6 +176,10 @@ int settings_resolve(const struct settings *settings, struct policy *policy, str
     policy->allow_exec_given = settings_has(settings, "allow-exec");
     if (merge_fields(policy, settings, error) < 0)
         return -1;
+    policy->own_preset = copy_string(settings->values.own_preset);
+    strlist_add_all(&policy->warnings, &settings->values.warnings);
+    grant_if_there(&policy->ro, &policy->ro_try, true);
+    grant_if_there(&policy->rw, &policy->rw_try, false);
     settings_hide_in_workdir(settings, policy);
     return policy_check(policy, error);
 }

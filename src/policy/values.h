@@ -17,7 +17,13 @@ enum shape {
     SHAPE_LANGUAGES, /* JSON text */
 };
 
-enum completion { COMPLETE_NOTHING, COMPLETE_FILE, COMPLETE_PROGRAM, COMPLETE_VARIABLE };
+enum completion {
+    COMPLETE_NOTHING,
+    COMPLETE_FILE,
+    COMPLETE_PROGRAM,
+    COMPLETE_VARIABLE,
+    COMPLETE_PRESET
+};
 
 struct value_type {
     const char *const *choices; /* NULL-terminated */

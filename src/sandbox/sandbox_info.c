@@ -15,6 +15,7 @@
 void sandbox_info_free(struct sandbox_info *info)
 {
     free(info->backend);
+    free(info->preset);
     free(info->workdir);
     free(info->directory);
     free(info->temp_directory);
@@ -150,6 +151,7 @@ int sandbox_info_describe(struct sandbox_info *info, const struct child_context 
 {
     const struct plan *plan = context->plan;
     info->backend = copy_string(backend_name(plan->choice.backend));
+    info->preset = copy_string(policy_preset_name(&plan->policy));
     info->workdir = copy_string(plan->workdir);
     info->directory = copy_string(plan->directory);
     info->layer = context->workspace ? copy_string(context->workspace->layer.path) : NULL;

@@ -6,7 +6,7 @@
 struct child_context;
 
 struct sandbox_info {
-    char *backend;
+    char *backend, *preset;
     char *workdir;        /* on the host; NULL if none is shared */
     char *directory;      /* where commands start, as seen inside */
     char *temp_directory; /* as seen inside */

@@ -32,8 +32,9 @@ static void code_option(struct coder *coder, struct policy *policy, const struct
 static void code_state(struct coder *coder, struct session_state *state)
 {
     struct sandbox_info *info = &state->info;
-    char **texts[] = {&info->backend, &info->directory, &info->temp_directory,
-                      &info->layer,   &info->workdir,   &state->directory};
+    char **texts[] = {&info->backend, &info->directory,         &info->temp_directory,
+                      &info->layer,   &info->workdir,           &state->directory,
+                      &info->preset,  &state->policy.own_preset};
     struct strlist *lists[] = {&info->environment,   &info->secrets,  &info->layers,
                                &info->limits,        &info->warnings, &state->environment,
                                &info->settings_notes};

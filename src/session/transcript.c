@@ -114,6 +114,7 @@ static void code_result(struct coder *coder, struct result *result)
     CODE_VALUE(coder, result->is_merged);
     code_text(coder, &result->error);
     code_text(coder, &result->backend);
+    code_text(coder, &result->preset);
     code_list(coder, &result->layers);
     code_list(coder, &result->limits);
     code_list(coder, &result->warnings);

@@ -90,6 +90,11 @@ bool path_is_within_any(const char *path, const struct strlist *directories)
     return false;
 }
 
+bool path_is_missing(const char *path)
+{
+    return access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
 const char *path_home(void)
 {
     const char *home = getenv("HOME");

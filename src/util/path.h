@@ -15,6 +15,8 @@ const char *path_name(const char *path);
 /* Whether `path` is `directory` or lies beneath it. Both are normalized. */
 bool path_is_within(const char *path, const char *directory);
 bool path_is_within_any(const char *path, const struct strlist *directories);
+/* Whether nothing is at `path`, or only a symlink that leads nowhere. */
+bool path_is_missing(const char *path);
 /* The caller's home directory, or NULL if it has none. */
 const char *path_home(void);
 
