@@ -80,3 +80,16 @@ export SBXRUN
     in_zsh '--timeout 5 printen'
     [[ $output == *'5 printenv'* ]]
 }
+
+@test "each shell completes the names of one's own presets" {
+    mkdir -p "$HOME/.config/sbxrun/presets" "$HOME/bin"
+    echo '{}' >"$HOME/.config/sbxrun/presets/work.json"
+    ln -s "$SBXRUN" "$HOME/bin/sbxrun"
+    PATH=$HOME/bin:$PATH
+    in_bash -p ''
+    [[ $output == 'minimal '*' work' ]]
+    in_fish '--preset w'
+    [ "$output" = work ]
+    in_zsh '--preset w'
+    [[ $output == *'--preset work'* ]]
+}

@@ -140,12 +140,13 @@ json_examples() {
     done
 }
 
-@test "the examples for snippets, tools and batches run" {
-    for page in snippets tools batches; do
+@test "the examples for snippets, tools, batches and policies run" {
+    for page in snippets tools batches policies; do
         bash -eo pipefail -c "$(blocks sh "$REPO/docs/$page.md")" </dev/null >"$page.out"
     done
     jq -se 'map(.stdout) == ["42\n", "", "42\n", "42\n"]' snippets.out
     jq -se 'length == 2 and all(.success)' results.jsonl
+    head -n 1 policies.out | jq -e '.enforced.preset == "work"'
 }
 
 @test "the examples for running a command, scripts, limits, denials and undoing changes run" {

@@ -141,7 +141,7 @@ END
     sbx --env 'LIBS=a:${LIBS}' --env 'PS1=$PS1x' /bin/true
     expect '[.warnings[] | select(contains("does not expand"))] | length == 1'
     for requests in '[{"command": ["true"]}]' $'[{"command": ["true"]},\n{"command": ["true"]}]'; do
-        "$SBXRUN" --keep-order --batch - <<<"$requests" | head -1 | jq -e '.error | contains("not in a JSON array")'
+        "$SBXRUN" --keep-order --batch - <<<"$requests" | head -1 | jq -e '.error | contains("not a JSON array")'
     done
     need_namespaces
     mkdir "$HOME/fake" "$HOME/project"

@@ -74,12 +74,10 @@ refused_file() {
     refused 'absent.json: cannot read the policy file' --policy absent.json
     refused 'Is a directory' --policy .
     refused_file 'policy.json: line 1: the policy file is empty' ''
-    refused_file 'policy.json: line 2: unknown key "tiemout" (did you mean "timeout"?)' '{\n"tiemout": 1}'
+    refused_file 'policy.json: line 2, column 1: unknown key "tiemout" (did you mean "timeout"?)' '{\n"tiemout": 1}'
     refused_file 'lower case, with underscores: did you mean "allow_host"?' '{"Allow-Host": []}'
     refused_file 'line 2, column 1: duplicate key "ro"' '{"ro": [],\n"ro": []}'
-    refused_file 'line 1, column 10: a trailing comma' '{"ro": [],}'
-    refused_file 'line 2, column 1: JSON has no comments' '{\n// why\n}'
-    refused_file 'line 3: ro: expected a string, found 7' '{"ro": [\n"a",\n7]}'
+    refused_file 'line 3, column 1: ro: expected a string, found 7' '{"ro": [\n"a",\n7]}'
     refused_file 'ro: a string holds \u0000' '{"ro": ["/etc\\u0000/x"]}'
     refused_file 'dry_run: expected true or false' '{"dry_run": "no"}'
     refused_file '--stream is a flag' '{"stream": true}'

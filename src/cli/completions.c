@@ -4,24 +4,28 @@
 
 #include <string.h>
 
-/* It has no quote, so that it means the same to every shell. */
-#define LIST_PRESETS "sbxrun --list-presets --format text 2>/dev/null | cut -d\\  -f1"
-
 static enum completion completion_of(const struct option *option)
 {
     return option->type ? option->type->completion : COMPLETE_NOTHING;
 }
 
-/* Adds the option's choices between `before` and `after`, or else its entry of `actions`. */
+/* Adds the option's choices between `before` and `after`, or else its entry of `actions`.
+ * `substitution` is what the shell wants before the parenthesis of a command substitution. */
 static void add_action(struct buffer *out, const struct option *option, const char *before,
-                       const char *after, const char *const *actions)
+                       const char *after, const char *substitution, const char *const *actions)
 {
-    if (!option->type || !option->type->choices || option->type == &preset_type) {
+    if (!option->type || !option->type->choices) {
         buffer_add_string(out, actions[completion_of(option)]);
         return;
     }
-    for (const char *const *choice = option->type->choices; *choice; choice++)
+    const char *const *choice = option->type->choices;
+    for (; *choice; choice++)
         buffer_printf(out, "%s%s", choice == option->type->choices ? before : " ", *choice);
+    if (option->type == &preset_type) /* The caller's own are listed after the built-in ones. */
+        buffer_printf(out,
+                      " %s(env sbxrun --list-presets --format text 2>/dev/null | sed 1,%dd | cut "
+                      "-d\" \" -f1)",
+                      substitution, (int)(choice - option->type->choices));
     buffer_add_string(out, after);
 }
 
@@ -74,8 +78,7 @@ static void add_bash(struct buffer *out)
     static const char *const actions[] = {[COMPLETE_NOTHING] = "-W ''",
                                           [COMPLETE_FILE] = "-f",
                                           [COMPLETE_PROGRAM] = "-c",
-                                          [COMPLETE_VARIABLE] = "-e",
-                                          [COMPLETE_PRESET] = "-W \"$(" LIST_PRESETS ")\""};
+                                          [COMPLETE_VARIABLE] = "-e"};
     buffer_add_string(out, bash_start);
     OPTION_EACH (option) {
         if (option_arity(option) <= 0)
@@ -84,7 +87,7 @@ static void add_bash(struct buffer *out)
         if (option->letter) /* it may end a run of letters */
             buffer_printf(out, "-%c | -[!-]*%c | ", option->letter, option->letter);
         buffer_printf(out, "--%s) values=%d kind=(", option->name, option_arity(option));
-        add_action(out, option, "-W '", "'", actions);
+        add_action(out, option, "-W '", "'", "$", actions);
         buffer_add_string(out, ") ;;\n");
     }
     buffer_add_string(out, "            esac\n"
@@ -103,8 +106,7 @@ static void add_zsh(struct buffer *out)
     static const char *const actions[] = {[COMPLETE_NOTHING] = " ",
                                           [COMPLETE_FILE] = "_files",
                                           [COMPLETE_PROGRAM] = "_command_names -e",
-                                          [COMPLETE_VARIABLE] = "_parameters",
-                                          [COMPLETE_PRESET] = "{compadd -- $(" LIST_PRESETS ")}"};
+                                          [COMPLETE_VARIABLE] = "_parameters"};
     buffer_add_string(out, "#compdef sbxrun\n_arguments -s -S \\\n");
     OPTION_EACH (option) {
         if (option_arity(option) < 0)
@@ -120,7 +122,7 @@ static void add_zsh(struct buffer *out)
         buffer_add_char(out, ']');
         for (int i = 0; i < option_arity(option); i++) {
             buffer_printf(out, ":%s:", option->name);
-            add_action(out, option, "(", ")", actions);
+            add_action(out, option, "{compadd -- ", "}", "$", actions);
         }
         buffer_add_string(out, "' \\\n");
     }
@@ -160,8 +162,7 @@ static void add_fish(struct buffer *out)
     static const char *const actions[] = {[COMPLETE_NOTHING] = " -x",
                                           [COMPLETE_FILE] = " -r -F",
                                           [COMPLETE_PROGRAM] = " -x -a '(__fish_complete_command)'",
-                                          [COMPLETE_VARIABLE] = " -x -a '(set -nx)'",
-                                          [COMPLETE_PRESET] = " -x -a '(" LIST_PRESETS ")'"};
+                                          [COMPLETE_VARIABLE] = " -x -a '(set -nx)'"};
     buffer_add_string(out, "# fish completion for sbxrun\n"
                            "function __sbxrun_command -d 'Print the words after the options'\n"
                            "    set -l words (commandline -opc)[2..]\n"
@@ -178,7 +179,7 @@ static void add_fish(struct buffer *out)
         if (option->letter)
             buffer_printf(out, " -s %c", option->letter);
         if (option->operand)
-            add_action(out, option, " -x -a '", "'", actions);
+            add_action(out, option, " -x -a '", "'", "", actions);
         buffer_add_string(out, " -d '");
         add_help(out, option);
         buffer_add_string(out, "'\n");

@@ -156,7 +156,7 @@ static void take_line(struct batch *batch, const struct batch_line *line)
     if (!line->text)
         fail(&error, "longer than the limit of %s", format_size(BATCH_MAX_LINE).text);
     else if (is_array)
-        fail(&error, "a request must be on one line of its own, and not in a JSON array (convert "
+        fail(&error, "a batch is not a JSON array, but has each request on one line (convert "
                      "the file with jq -c '.[]')");
     else if (!tree && is_lone_brace(line))
         fail(&error, "a request must be on one line (convert the file with jq -c .)");

@@ -76,7 +76,7 @@ int policy_file_load(const char *path, struct buffer *text, struct error *error)
     if (convert_to_utf8(text, error) < 0)
         return -1;
     if (strspn(buffer_string(text), " \t\r\n") == text->length)
-        return fail(error, "line 1: the file is empty (write {} for the defaults)");
+        return fail(error, "line 1: the policy file is empty (write {} for the defaults)");
     return 0;
 }
 

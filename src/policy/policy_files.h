@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/settings.h"
+#include "util/buffer.h"
 
 #define POLICY_MAX_BYTES (1 << 20)
 #define POLICY_MAX_FILES 64

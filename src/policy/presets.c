@@ -72,7 +72,7 @@ static const char *const descriptions[] = {
     [PRESET_DEV] = "basic for your own projects: the whole checkout, caches and tools' settings",
 };
 
-const struct value_type preset_type = {.choices = names, .completion = COMPLETE_PRESET};
+const struct value_type preset_type = {.choices = names};
 
 static const char *const syscall_sets[] = {"strict", "basic", "minimal", NULL};
 static const struct value_type syscall_set_type = {.choices = syscall_sets};

@@ -17,13 +17,7 @@ enum shape {
     SHAPE_LANGUAGES, /* JSON text */
 };
 
-enum completion {
-    COMPLETE_NOTHING,
-    COMPLETE_FILE,
-    COMPLETE_PROGRAM,
-    COMPLETE_VARIABLE,
-    COMPLETE_PRESET
-};
+enum completion { COMPLETE_NOTHING, COMPLETE_FILE, COMPLETE_PROGRAM, COMPLETE_VARIABLE };
 
 struct value_type {
     const char *const *choices; /* NULL-terminated */

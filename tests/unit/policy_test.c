@@ -88,11 +88,28 @@ static const char *sample_for(const struct option *option)
                                          : texts[random_below(COUNT_OF(texts))];
 }
 
+/* Puts comments between the tokens of compact JSON, and commas after last entries. */
+static void add_with_noise(struct buffer *out, const char *json)
+{
+    static const char *const noise[] = {"/* \" ], */", "// é }\r\n", "/**/", "/*/ */", " "};
+    bool in_string = false;
+    for (const char *at = json; *at; at++) {
+        if (!in_string && strchr("]}", *at) && !strchr("[{", at[-1]) && random_below(2))
+            buffer_add_char(out, ',');
+        if (!in_string && strchr("[]{},:\"", *at) && random_below(3) == 0)
+            buffer_add_string(out, noise[random_below(COUNT_OF(noise))]);
+        in_string ^= *at == '"';
+        buffer_add_char(out, *at);
+        if (*at == '\\')
+            buffer_add_char(out, *++at);
+    }
+}
+
 static void test_any_policy_reads_back_as_written(void)
 {
     for (int round = 0, valid = 0; valid < 300; round++) {
         CHECK(round < 1000);
-        AUTO_BUFFER struct buffer line = {0}, first = {0}, second = {0};
+        AUTO_BUFFER struct buffer line = {0}, first = {0}, noisy = {0}, second = {0};
         buffer_add_string(&line, "--print-policy");
         POLICY_OPTION_EACH (option) {
             while (option_arity(option) >= 0 && random_below(5) == 0) {
@@ -107,7 +124,8 @@ static void test_any_policy_reads_back_as_written(void)
         AUTO_POLICY struct policy copy, read, overridden;
         policy_copy(&copy, &invocation.policy);
         policy_write(&first, NULL, &copy);
-        CHECK(policy_read(&read, first.data, first.length, &error) == 0);
+        add_with_noise(&noisy, first.data);
+        CHECK(policy_read(&read, noisy.data, noisy.length, &error) == 0);
         policy_write(&second, NULL, &read);
         CHECK_EQUAL(second.data, first.data);
         const char *overrides = invocation.overrides;
