@@ -1,5 +1,6 @@
 #include "policy.h"
 
+#include "policy/credential.h"
 #include "policy/options.h"
 #include "policy/presets.h"
 #include "util/memory.h"
@@ -79,11 +80,13 @@ int policy_check(const struct policy *policy, struct error *error)
 {
     if (policy->dry_run && policy->cow)
         return fail(error, "--dry-run drops the changes and --cow keeps them (give only one)");
-    const char *rule = policy->allow_host.count  ? "--allow-host"
-                       : policy->deny_host.count ? "--deny-host"
-                       : policy->host_port.count ? "--host-port"
-                       : policy->publish.count   ? "--publish"
-                                                 : NULL;
+    STRLIST_EACH (name, &policy->secret)
+        if (credentials_have_name(&policy->credential, name))
+            return fail(error,
+                        "--secret %.100s shows the command what --credential keeps from it (give "
+                        "only one)",
+                        name);
+    const char *rule = policy_network_flag(policy);
     if (policy->net == NET_HOST && rule)
         return fail(error,
                     "%s has no effect with --net host, which shares the whole network "
@@ -94,7 +97,29 @@ int policy_check(const struct policy *policy, struct error *error)
 
 bool policy_may_connect(const struct policy *policy)
 {
-    return policy->allow_host.count || policy->host_port.count || policy->rules_may_change;
+    return policy_names_hosts(policy) || policy->host_port.count || policy->rules_may_change;
+}
+
+bool policy_names_hosts(const struct policy *policy)
+{
+    return policy->allow_host.count || policy->allow_http.count || policy->asks;
+}
+
+bool policy_opens_tls(const struct policy *policy)
+{
+    return policy->allow_http.count || policy->credential.count;
+}
+
+const char *policy_network_flag(const struct policy *policy)
+{
+    return policy->allow_host.count   ? "--allow-host"
+           : policy->deny_host.count  ? "--deny-host"
+           : policy->host_port.count  ? "--host-port"
+           : policy->publish.count    ? "--publish"
+           : policy->allow_http.count ? "--allow-http"
+           : policy->credential.count ? "--credential"
+           : policy->asks             ? "--ask"
+                                      : NULL;
 }
 
 const char *policy_preset_name(const struct policy *policy)

@@ -58,7 +58,7 @@ struct policy {
     char *cgroup;
 
     enum net_mode net;
-    struct strlist allow_host, deny_host, host_port, publish;
+    struct strlist allow_host, deny_host, host_port, publish, allow_http, credential;
     /* Neither is a key of a policy file. The first is for --start and --ask, the second for --ask.
      */
     bool rules_may_change, asks;
@@ -95,6 +95,12 @@ int policy_check(const struct policy *policy, struct error *error);
 /* Whether a connection could be allowed, now or after a change of the rules. */
 bool policy_may_connect(const struct policy *policy);
 const char *policy_preset_name(const struct policy *policy);
+/* Whether a host other than the loopback may be allowed from the start. */
+bool policy_names_hosts(const struct policy *policy);
+/* Whether the proxy has to read the requests to some host. */
+bool policy_opens_tls(const struct policy *policy);
+/* The first flag among those that need the proxy, or NULL. */
+const char *policy_network_flag(const struct policy *policy);
 const char *backend_name(enum backend backend);
 
 #define AUTO_POLICY __attribute__((cleanup(policy_free)))

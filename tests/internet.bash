@@ -6,7 +6,7 @@ start_internet() {
     have_namespaces || return 0
     mkdir -p "$INTERNET/www"
     openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=test \
-        -addext 'subjectAltName=DNS:allowed.test,DNS:other.test,DNS:remote.test' \
+        -addext 'subjectAltName=DNS:allowed.test,DNS:other.test,DNS:remote.test,DNS:upstream.test' \
         -keyout "$INTERNET/key.pem" -out "$INTERNET/certificate.pem" 2>/dev/null
     "$REPO/tests/fixtures/internet" "$INTERNET" \
         python3 "$REPO/tests/fixtures/servers.py" "$INTERNET" 3>&- 4>&- &

@@ -377,6 +377,27 @@ print(sum(s.makefile('rb').read() == b'ready\n' + b'%d' % i * 9000 for i, s in e
     expect '.error | contains("https_proxy")'
 }
 
+@test "the caller's proxy can be at an https:// URL, and has to prove its name" {
+    export http_proxy=https://user:word@upstream.test https_proxy=https://user:word@upstream.test
+    sbx --allow-host remote.test curl -s http://remote.test/x
+    expect '.stdout | contains("TLS with the upstream proxy failed: self-signed certificate")'
+    export SSL_CERT_FILE=ca.pem
+    http_proxy=https://192.0.2.30 sbx --allow-host remote.test curl -s http://remote.test/x
+    expect '.stdout | contains("IP address mismatch")'
+    refute logged Basic
+    head -c 3000000 /dev/urandom >"$INTERNET/www/large"
+    sbx --allow-host remote.test curl -sf --cacert ca.pem http://remote.test/x https://remote.test \
+        https://remote.test/large -o forwarded -o greeting -o large
+    [[ $(<forwarded) == forwarded && $(<greeting) == "$HELLO" ]]
+    cmp large "$INTERNET/www/large"
+    logged "upstream CONNECT remote.test:443 Basic $(printf user:word | base64)"
+    sbx --allow-host remote.test python3 -c "$DIAL" remote.test 7000
+    printed ready
+    # TLS within TLS, where the proxy is the client of both.
+    sbx --allow-http 'GET remote.test/large' curl -sf https://remote.test/large -o again
+    cmp again large
+}
+
 @test "the caller's proxy is not left to choose an address, nor handed a raw stream" {
     export http_proxy=http://upstream.test:3128
     sbx --allow-host both.test --deny-host 192.0.2.20 curl -sf both.test

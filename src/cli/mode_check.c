@@ -153,7 +153,7 @@ static void put_json(struct buffer *out, const struct report *report, const stru
     json_put_int(out, "max_memory_mb",
                  (int64_t)((policy->memory < installed ? policy->memory : installed) / MIB));
     json_put_bool(out, "network_available",
-                  is_healthy && (policy->net == NET_HOST || policy->allow_host.count));
+                  is_healthy && (policy->net == NET_HOST || policy_names_hosts(policy)));
     json_put_bool(out, "filesystem_available", is_healthy);
     json_begin_object(out, "features");
     for (const struct feature *it = report->features; it < report->features + report->feature_count;

@@ -63,6 +63,7 @@ static int add_flags(int tree, uint64_t flags)
 int root_begin(struct root *root, const struct plan *plan, struct error *error)
 {
     *root = (struct root){.staging = -1, .top = -1, .proc = -1, .overlay = -1, .parent = -1};
+    memset(root->trust_files, -1, sizeof root->trust_files);
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno(error, "cannot change mounts");
     /* The kernel only gives a fresh /proc while it can see a whole old one. */
@@ -181,6 +182,9 @@ static int open_from_staging(struct root *root, const struct mount *mount)
                                                                 : 0;
     if (status == 0 && permissions)
         status = fchmodat(root->staging, name, permissions, 0);
+    if (status == 0 && mount->trust_file)
+        status = root->trust_files[mount->trust_file - 1] =
+            open_beneath(root->staging, name, O_WRONLY, 0);
     AUTO_CLOSE int tree = status < 0 ? -1 : mount_copy_tree(root->staging, name);
     if (tree < 0 || (!S_ISDIR(mount->mode) && add_flags(tree, MOUNT_ATTR_RDONLY) < 0))
         return -1;
@@ -274,7 +278,7 @@ static int apply(struct root *root, const struct mount *mount, int prepared, str
 {
     if (mount->is_in_place)
         return mount_in_place(root, mount, error);
-    if (mount->kind == MOUNT_LINK || mount->kind == MOUNT_TEXT) {
+    if (mount->kind == MOUNT_LINK || (mount->kind == MOUNT_TEXT && !mount->trust_file)) {
         int created = create_in_place(root, mount);
         if (created < 0)
             return fail_errno(error, "cannot make %s", mount->dest);

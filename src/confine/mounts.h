@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "plan/trust.h"
 
 struct root {
     int staging; /* the one tmpfs behind the root directory and every scratch directory */
@@ -10,6 +11,7 @@ struct root {
     int overlay; /* the copy-on-write workdir, or -1: see overlay/overlay_mount.h */
     dev_t staging_device;
     unsigned staging_entries;
+    int trust_files[TRUST_FILE_COUNT]; /* open for writing, or -1 */
 
     /* The directory of the last entry, which the next one is likely to share. */
     char *parent_path;
@@ -20,7 +22,7 @@ struct root {
 /* The steps that a host may forbid even though it let the namespaces be made. */
 int root_begin(struct root *root, const struct plan *plan, struct error *error);
 /* Mounts everything and makes it the root. `trees` is NULL, or has for each entry of the plan a
- * mount that the supervisor prepared, or -1. Leaves only `staging` open. */
+ * mount that the supervisor prepared, or -1. Leaves only `staging` and `trust_files` open. */
 int root_finish(struct root *root, const struct plan *plan, const int *trees, struct error *error);
 /* Takes the right to run a file away by mounting it over itself. */
 int root_forbid_exec(const char *path, struct error *error);

@@ -16,7 +16,7 @@
 #define RESULT_VERSION 1
 
 static const char *const stream_names[] = {"stdout", "stderr"};
-static const char *const denial_kinds[] = {"syscall", "network", "file", "exec"};
+static const char *const denial_kinds[] = {"syscall", "network", "file", "exec", "http"};
 
 const char *status_name(enum run_status status)
 {

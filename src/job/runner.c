@@ -26,13 +26,14 @@ struct runner {
 };
 
 /* The proxy cannot tell the jobs apart, so its reports go to all of them. */
-static void on_denied(void *owner, const char *what, const char *hint)
+static void on_denied(void *owner, bool is_request, const char *what, const char *hint)
 {
     struct runner *runner = owner;
+    enum denial_kind kind = is_request ? DENIAL_HTTP : DENIAL_NETWORK;
     for (size_t i = 0; i < runner->job_count; i++)
-        job_add_denial(runner->jobs[i], DENIAL_NETWORK, what, hint);
+        job_add_denial(runner->jobs[i], kind, what, hint);
     if (runner->observer && runner->observer->denial)
-        runner->observer->denial(runner->owner, DENIAL_NETWORK, what, hint);
+        runner->observer->denial(runner->owner, kind, what, hint);
 }
 
 static void on_used(void *owner, const char *key, const char *value)
@@ -59,7 +60,8 @@ static void on_failed(void *owner, const char *reason)
 static struct runner *runner_create(struct loop *loop, struct plan *plan, bool is_live,
                                     struct failure *failure)
 {
-    static const struct sandbox_observer observer = {{on_denied, on_used, on_failed}};
+    static const struct sandbox_observer observer = {
+        {.denied = on_denied, .used = on_used, .failed = on_failed}};
     AUTO_FREE struct runner *runner = allocate(sizeof *runner);
     runner->sandbox = sandbox_launch(loop, plan, is_live, &observer, runner, failure);
     plan_release(plan);

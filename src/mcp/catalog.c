@@ -80,7 +80,7 @@ int catalog_open(struct catalog *catalog, const struct session *session, struct 
 {
     const struct policy *policy = session->parent_policy;
     *catalog = (struct catalog){.has_layer = session->info->layer};
-    catalog->has_network = policy->net == NET_HOST || policy->allow_host.count ||
+    catalog->has_network = policy->net == NET_HOST || policy_names_hosts(policy) ||
                            policy->host_port.count || policy->backend == BACKEND_NONE;
     if (load(catalog, policy, error) == 0)
         return 0;

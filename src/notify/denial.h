@@ -3,12 +3,12 @@
 
 #define GIT_EDIT_ADVICE "; to allow harmless keys, such as remotes and upstreams: --preset dev"
 
-enum denial_kind { DENIAL_SYSCALL, DENIAL_NETWORK, DENIAL_FILE, DENIAL_EXEC };
+enum denial_kind { DENIAL_SYSCALL, DENIAL_NETWORK, DENIAL_FILE, DENIAL_EXEC, DENIAL_HTTP };
 
 /* These are not yet known to be denials, since a keeper does not see the host. The job decides,
  * with explain/confirm.h. */
 enum {
-    SUSPECTED_PORT = DENIAL_EXEC + 1,
+    SUSPECTED_PORT = DENIAL_HTTP + 1,
     SUSPECTED_READ,
     SUSPECTED_RUN,
     SUSPECTED_WRITE,   /* to a file, which may be new */

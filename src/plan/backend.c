@@ -35,6 +35,8 @@ static const char *first_unenforceable(const struct plan *plan)
         return policy->cow ? "--cow" : "--dry-run";
     if (policy->allow_host.count || policy->host_port.count || policy->publish.count)
         return "--allow-host, --host-port or --publish";
+    if (policy_opens_tls(policy))
+        return "--allow-http or --credential";
     return NULL;
 }
 

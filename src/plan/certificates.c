@@ -9,8 +9,9 @@
  *
  * References: openssl-env(7), openssl-rehash(1).
  * Tests: tests/certificates.bats. */
-#include "plan/plan_private.h"
+#include "plan/certificates.h"
 
+#include "plan/plan_private.h"
 #include "util/io.h"
 #include "util/memory.h"
 #include "util/path.h"
@@ -22,13 +23,17 @@
 #define MAX_FILE_SIZE (4 << 20)
 #define MAX_FILES 1000
 
-static const char variables[] =
+const char certificate_variables[] =
     "SSL_CERT_FILE SSL_CERT_DIR NIX_SSL_CERT_FILE CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS DENO_CERT "
     "NPM_CONFIG_CAFILE npm_config_cafile YARN_HTTPS_CA_FILE_PATH REQUESTS_CA_BUNDLE PIP_CERT "
     "CONDA_SSL_VERIFY HTTPLIB2_CA_CERTS GIT_SSL_CAINFO GIT_SSL_CAPATH GIT_PROXY_SSL_CAINFO "
     "CARGO_HTTP_CAINFO BUNDLE_SSL_CA_CERT COMPOSER_CAFILE HEX_CACERTS_PATH PERL_LWP_SSL_CA_FILE "
     "AWS_CA_BUNDLE CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE GRPC_DEFAULT_SSL_ROOTS_FILE_PATH "
     "PGSSLROOTCERT";
+
+const char *const system_bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
+                                      "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+                                      "/etc/ssl/cert.pem", NULL};
 
 static const char *const public_labels[] = {"CERTIFICATE", "TRUSTED CERTIFICATE", "X509 CRL"};
 
@@ -82,7 +87,7 @@ static bool copy_directory(struct plan *plan, const char *path)
 
 bool certificates_has_variable(const char *name)
 {
-    return is_among(name, variables);
+    return is_among(name, certificate_variables);
 }
 
 char *certificates_provide(struct plan *plan, const char *name, const char *path)
@@ -106,11 +111,10 @@ char *certificates_provide(struct plan *plan, const char *name, const char *path
 void plan_certificates(struct plan *plan)
 {
     const struct policy *policy = &plan->policy;
-    if (policy->rootfs ||
-        (policy->net != NET_HOST && !policy->allow_host.count && !policy->host_port.count))
+    if (policy->rootfs || (policy->net != NET_HOST && !policy_may_connect(policy)))
         return;
     AUTO_STRLIST struct strlist names = {0};
-    strlist_split(&names, variables, " ");
+    strlist_split(&names, certificate_variables, " ");
     STRLIST_EACH (name, &names) {
         const char *value = strlist_get(&plan->host.environment, name);
         const char *given = strlist_get(&plan->environment, name);

@@ -10,6 +10,7 @@
 #include "plan/plan_private.h"
 
 #include "plan/known_tools.h"
+#include "policy/credential.h"
 #include "policy/variables.h"
 #include "util/memory.h"
 #include "util/path.h"
@@ -58,6 +59,26 @@ static void warn_if_unexpanded(struct plan *plan, const char *entry)
         strlist_printf(&plan->warnings, "--env %s: " UNEXPANDED_FORMAT, name, name);
 }
 
+/* Any variable may hold the value, as GH_TOKEN often repeats GITHUB_TOKEN. It does not join the
+ * secrets that are masked in the output: that masking holds back a secret's first characters, which
+ * would tell a command that reads its own output whether it had guessed them. */
+static int replace_credentials(struct plan *plan, struct error *error)
+{
+    STRLIST_EACH (rule, &plan->policy.credential) {
+        AUTO_FREE char *name = credential_name(rule);
+        const char *value = strlist_get(&plan->host.environment, name);
+        if (credential_check_value(name, value, error) < 0)
+            return -1;
+        AUTO_FREE char *placeholder = credential_placeholder(name, value);
+        if (!strlist_get(&plan->policy.env, name))
+            strlist_set(&plan->environment, name, placeholder);
+        STRLIST_EACH (entry, &plan->environment)
+            for (char *at = strchr(entry, '='); at && (at = strstr(at, value)); at += strlen(value))
+                memcpy(at, placeholder, strlen(value));
+    }
+    return 0;
+}
+
 int plan_environment(struct plan *plan, struct error *error)
 {
     const struct policy *policy = &plan->policy;
@@ -86,5 +107,5 @@ int plan_environment(struct plan *plan, struct error *error)
         if (*value)
             strlist_add_once(&plan->secrets, value);
     }
-    return 0;
+    return replace_credentials(plan, error);
 }

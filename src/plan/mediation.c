@@ -75,7 +75,7 @@ static void list_losses(const struct plan *plan, struct strlist *losses)
         strlist_add(losses, "POSIX semaphores, shared memory and new terminals may fail");
     if (mediation == MEDIATION_PTRACE)
         strlist_add(losses, "the command is traced, so debuggers and LeakSanitizer fail");
-    if (policy->allow_host.count)
+    if (policy_names_hosts(policy))
         strlist_add(losses, "only clients that use the proxy variables reach the allowed hosts");
     if (plan_has_overlay(plan))
         strlist_add(losses, "renaming a directory of the host's in a layer or cache gives EXDEV");

@@ -17,7 +17,7 @@
 #include "plan/narrow.h"
 
 #include "plan/plan.h"
-#include "policy/host_rule.h"
+#include "policy/credential.h"
 #include "policy/policy_json.h"
 #include "policy/presets.h"
 #include "util/memory.h"
@@ -151,7 +151,8 @@ static int check_tmp_size(const struct policy *parent_policy, uint64_t asked, st
 /* Whether the policy lets the command see the caller's own value of the variable. */
 static bool passes_on(const struct policy *policy, const char *name)
 {
-    if (strlist_has(&policy->unset_env, name) || strlist_get(&policy->env, name))
+    if (strlist_has(&policy->unset_env, name) || strlist_get(&policy->env, name) ||
+        credentials_have_name(&policy->credential, name))
         return false;
     return policy->inherit_env || strlist_has(&policy->env, name) ||
            strlist_has(&policy->secret, name);
@@ -188,6 +189,11 @@ static int narrow_environment(struct policy *narrowed, const struct policy *pare
     STRLIST_EACH (name, &parent_policy->secret)
         if (settings_has(request, "secret") && !strlist_has(&asked->secret, name))
             strlist_add(&withheld, name);
+    STRLIST_EACH (rule, &parent_policy->credential) {
+        AUTO_FREE char *name = credential_name(rule);
+        if (!credentials_have_name(&narrowed->credential, name))
+            strlist_add(&withheld, name);
+    }
     strlist_add_all(&withheld, &asked->unset_env);
     withhold(narrowed, &withheld);
     return 0;
@@ -212,7 +218,8 @@ static struct plan *plan_files_of(const struct host *host, const struct policy *
                                   struct error *error)
 {
     struct policy files = *policy;
-    files.allow_syscall = files.deny_syscall = files.secret = (struct strlist){0};
+    files.allow_syscall = files.deny_syscall = files.secret = files.credential =
+        (struct strlist){0};
     files.seccomp = NULL;
     files.allow_exec_given = false;
     return plan_create_on(host, &files, error);
@@ -499,6 +506,7 @@ int policy_narrow(struct policy *narrowed, const struct policy *parent_policy, c
     narrowed->timeout_given |= settings_has(&asked, "timeout");
     narrowed->allow_exec_given |= settings_has(&asked, "allow-exec");
     if (check_tmp_size(parent_policy, narrowed->tmp_size, error) < 0 ||
+        policy_check_http_rules_kept(parent_policy, narrowed, error) < 0 ||
         narrow_environment(narrowed, parent_policy, &asked, error) < 0 ||
         narrow_paths(narrowed, parent_policy, &asked, error) < 0)
         return -1;

@@ -1,11 +1,11 @@
 /* The network rules, and the resolver and proxy settings for a sandbox with its own network. */
 #include "plan/plan_private.h"
 
+#include "policy/credential.h"
 #include "util/memory.h"
 #include "util/path.h"
 
-/* Puts `text` wherever the sandbox would find the file, unless the caller has put one there. */
-static void replace_file(struct plan *plan, const char *path, const char *text)
+void plan_replace_file(struct plan *plan, const char *path, const char *text)
 {
     AUTO_RESOLVED struct resolved file = {0};
     AUTO_FREE char *in_rootfs =
@@ -39,29 +39,38 @@ static void point_at_proxy(struct plan *plan)
     /* An allowed name must come from the resolver, even if the host's file has it. */
     AUTO_FREE char *hosts =
         format_string("127.0.0.1 localhost %s\n::1 localhost ip6-localhost\n", plan->host.name);
-    replace_file(plan, "/etc/hosts", hosts);
+    plan_replace_file(plan, "/etc/hosts", hosts);
+}
+
+static void warn_of_unreachable_credentials(struct plan *plan)
+{
+    STRLIST_EACH (rule, &plan->policy.credential) {
+        struct host_rule host;
+        struct error ignored;
+        if (!plan->policy.asks && credential_parse(rule, &host, &ignored) == 0 &&
+            !access_allows_any_of(&plan->access, &host))
+            strlist_printf(
+                &plan->warnings, "--credential %s does not allow its host (add %s)", rule,
+                host_rule_is_loopback(&host) ? "--host-port" : "--allow-host or --allow-http");
+    }
 }
 
 int plan_network(struct plan *plan, struct error *error)
 {
     const struct policy *policy = &plan->policy;
-    const char *flag = policy->allow_host.count  ? "--allow-host"
-                       : policy->deny_host.count ? "--deny-host"
-                       : policy->host_port.count ? "--host-port"
-                       : policy->publish.count   ? "--publish"
-                                                 : NULL;
+    const char *flag = policy_network_flag(policy);
     if (flag && policy->net == NET_HOST)
         return fail(error,
                     "%s cannot be enforced with --net host, which shares the whole network (drop "
                     "--net host; --allow-host '*' allows every public host)",
                     flag);
-    if (access_init(&plan->access, &policy->allow_host, &policy->deny_host, &policy->host_port,
-                    error) < 0)
+    if (access_from_policy(&plan->access, policy, error) < 0)
         return -1;
+    warn_of_unreachable_credentials(plan);
     if (!plan_has_own_network(plan))
         return 0;
-    replace_file(plan, "/etc/resolv.conf", "nameserver 127.0.0.1\nsearch .\n");
-    if (policy->allow_host.count)
+    plan_replace_file(plan, "/etc/resolv.conf", "nameserver 127.0.0.1\nsearch .\n");
+    if (policy_names_hosts(policy))
         point_at_proxy(plan);
     return 0;
 }

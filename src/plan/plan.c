@@ -20,8 +20,13 @@ bool plan_has_own_network(const struct plan *plan)
 
 bool plan_keepers_use_proxy(const struct plan *plan)
 {
-    return plan->policy.allow_host.count || plan->policy.rules_may_change ||
+    return policy_names_hosts(&plan->policy) || plan->policy.rules_may_change ||
            (!plan_has_namespaces(plan) && plan->policy.net == NET_NONE);
+}
+
+bool plan_has_trust_files(const struct plan *plan)
+{
+    return policy_opens_tls(&plan->policy) || plan->policy.rules_may_change;
 }
 
 bool plan_observes(const struct plan *plan)
@@ -66,6 +71,7 @@ static int plan_files(struct plan *plan, struct error *error)
     plan_git_settings(plan);
     if (plan_hides(plan, error) < 0 || plan_layer(plan, error) < 0 || plan_network(plan, error) < 0)
         return -1;
+    plan_trust(plan);
     plan_git(plan);
     plan_own_presets(plan);
     plan_missing_read_only(plan);

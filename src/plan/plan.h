@@ -33,11 +33,12 @@ struct mount {
     enum origin origin;
     char *source, *dest;
     bool writable;
-    bool is_cache;     /* not `writable`, since the command's writes go to the project's store */
-    bool is_redundant; /* the entry above it gives the same, so mounts_settle() drops it */
-    bool is_in_place;  /* it only restricts or pins what is at `dest`, if that is still there */
-    bool is_temporary; /* such as /tmp, where nobody expects a file to last */
-    bool is_mask;      /* a hidden file reads as empty */
+    bool is_cache;       /* not `writable`, since the command's writes go to the project's store */
+    bool is_redundant;   /* the entry above it gives the same, so mounts_settle() drops it */
+    bool is_in_place;    /* it only restricts or pins what is at `dest`, if that is still there */
+    bool is_temporary;   /* such as /tmp, where nobody expects a file to last */
+    bool is_mask;        /* a hidden file reads as empty */
+    unsigned trust_file; /* 0, or 1 + the enum trust_file that the proxy writes into it */
     const char *pattern_base; /* where the pattern that matched `source` starts, or NULL */
     bool as_caller;           /* root's files in it are the sandbox's own: see confine/idmap.h */
     mode_t mode;              /* these three as stat() gave them for `source` */
@@ -160,4 +161,5 @@ bool plan_has_namespaces(const struct plan *plan);
 bool plan_has_overlay(const struct plan *plan);
 bool plan_has_own_network(const struct plan *plan);
 bool plan_keepers_use_proxy(const struct plan *plan);
+bool plan_has_trust_files(const struct plan *plan);
 bool plan_observes(const struct plan *plan);

@@ -99,6 +99,10 @@ char *home_above(const char *path);
 char *certificates_provide(struct plan *plan, const char *name, const char *path);
 bool certificates_has_variable(const char *name);
 
+/* network.c. Puts `text` wherever the sandbox would find the file, unless the caller has put one
+ * there. */
+void plan_replace_file(struct plan *plan, const char *path, const char *text);
+
 /* system.c */
 bool is_system_path(const char *path);
 /* Grants what is in `directory` as the top level of the sandbox. */
@@ -124,6 +128,7 @@ void plan_git_settings(struct plan *plan);
 int plan_hides(struct plan *plan, struct error *error);
 int plan_layer(struct plan *plan, struct error *error);
 int plan_network(struct plan *plan, struct error *error);
+void plan_trust(struct plan *plan);
 void plan_git(struct plan *plan);
 void plan_own_presets(struct plan *plan);
 void plan_missing_read_only(struct plan *plan);

@@ -105,7 +105,7 @@ static char *adapt(struct settings_filter *filter, enum setting_kind kind, const
 {
     const struct source *source = filter->owner;
     struct plan *plan = source->plan;
-    bool has_proxy = plan->policy.allow_host.count;
+    bool has_proxy = policy_names_hosts(&plan->policy);
     char *kept = NULL;
     if (!plan->policy.tool_settings) {
         if (kind == SETTING_REGISTRY)

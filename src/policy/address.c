@@ -226,6 +226,18 @@ struct host_text destination_format(const struct destination *destination)
     return out;
 }
 
+bool destination_equals(const struct destination *a, const struct destination *b)
+{
+    return a->port == b->port && strcmp(a->name, b->name) == 0 &&
+           (a->name[0] || memcmp(&a->address, &b->address, sizeof a->address) == 0);
+}
+
+bool destination_is_loopback(const struct destination *destination)
+{
+    return destination->name[0] ? strcmp(destination->name, "localhost") == 0
+                                : address_is_loopback(&destination->address);
+}
+
 uint16_t port_parse(const char *text, size_t length)
 {
     unsigned port = 0;

@@ -58,6 +58,9 @@ bool destination_from_socket(struct destination *destination, const void *socket
                              size_t length);
 /* Reads a name, or an address in any spelling that a C library would take. Leaves the port. */
 bool destination_set_host(struct destination *destination, const char *host, size_t length);
+bool destination_equals(const struct destination *a, const struct destination *b);
+/* Whether it is "localhost", or an address of the loopback. */
+bool destination_is_loopback(const struct destination *destination);
 /* "example.org:443", "[::1]:80"; the host alone for port 0. */
 struct host_text destination_format(const struct destination *destination);
 

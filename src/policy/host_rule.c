@@ -114,7 +114,21 @@ bool host_rule_matches(const struct host_rule *rule, const struct destination *d
            host_rule_matches_host(rule, destination);
 }
 
-static bool covers_hosts(const struct host_rule *wide, const struct host_rule *narrow)
+bool host_rule_is_loopback(const struct host_rule *rule)
+{
+    return rule->kind == RULE_NETWORK
+               ? address_is_loopback(&rule->network.base)
+               : rule->kind == RULE_NAME && strcmp(rule->name, "localhost") == 0;
+}
+
+bool host_rule_names(const struct host_rule *rule, const struct destination *destination)
+{
+    return destination->port >= rule->low_port && destination->port <= rule->high_port &&
+           (host_rule_matches_host(rule, destination) ||
+            (host_rule_is_loopback(rule) && destination_is_loopback(destination)));
+}
+
+bool host_rule_covers_hosts(const struct host_rule *wide, const struct host_rule *narrow)
 {
     bool same = wide->kind == narrow->kind && strcmp(wide->name, narrow->name) == 0;
     switch (wide->kind) {
@@ -137,7 +151,7 @@ bool host_rule_covers(const char *wide, const char *narrow)
     struct error ignored;
     return host_rule_parse(wide, &outer, &ignored) == 0 &&
            host_rule_parse(narrow, &inner, &ignored) == 0 && outer.low_port <= inner.low_port &&
-           outer.high_port >= inner.high_port && covers_hosts(&outer, &inner);
+           outer.high_port >= inner.high_port && host_rule_covers_hosts(&outer, &inner);
 }
 
 int host_port_parse(const char *text, uint16_t *port, struct error *error)

@@ -26,8 +26,13 @@ int host_rule_parse(const char *text, struct host_rule *rule, struct error *erro
 /* Names match only names and networks only addresses: nothing is resolved. */
 bool host_rule_matches_host(const struct host_rule *rule, const struct destination *destination);
 bool host_rule_matches(const struct host_rule *rule, const struct destination *destination);
+bool host_rule_is_loopback(const struct host_rule *rule);
+/* As host_rule_matches(), but all names of the loopback count as one. */
+bool host_rule_names(const struct host_rule *rule, const struct destination *destination);
 /* Whether `wide` allows all that `narrow` does. False if either is not a rule. */
 bool host_rule_covers(const char *wide, const char *narrow);
+/* The same without regard to ports. */
+bool host_rule_covers_hosts(const struct host_rule *wide, const struct host_rule *narrow);
 
 int host_port_parse(const char *text, uint16_t *port, struct error *error);
 /* HOSTPORT:PORT, or one port for both. */

@@ -114,6 +114,10 @@ const struct option options[] = {
      POLICY(host_port, LIST, &port_type, SUBSET)},
     {"publish", "HOSTPORT:PORT", "serve the sandbox's PORT at localhost:HOSTPORT",
      POLICY(publish, LIST, &port_pair_type, SUBSET)},
+    {"allow-http", "RULE", "allow only requests such as 'GET example.org/a/*'",
+     POLICY(allow_http, LIST, &http_rule_type, SUBSET)},
+    {"credential", "NAME@HOST", "let requests to HOST use a variable, unseen",
+     POLICY(credential, LIST, &credential_type, SUBSET)},
 
     {"allow-exec", "PROGRAM", "allow PROGRAM to run, and block all unlisted ones",
      .heading = "Privilege", POLICY(allow_exec, LIST, &program_type, SUBSET)},

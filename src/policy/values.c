@@ -1,6 +1,7 @@
 #include "policy/values.h"
 
-#include "policy/host_rule.h"
+#include "policy/credential.h"
+#include "policy/http_rule.h"
 #include "util/buffer.h"
 #include "util/glob.h"
 #include "util/memory.h"
@@ -101,6 +102,18 @@ static char *read_host(const char *text, struct error *error)
 {
     struct host_rule rule;
     return host_rule_parse(text, &rule, error) < 0 ? NULL : read_word(text, error);
+}
+
+static char *read_http_rule(const char *text, struct error *error)
+{
+    AUTO_HTTP_RULE struct http_rule rule;
+    return http_rule_parse(text, &rule, error) < 0 ? NULL : read_word(text, error);
+}
+
+static char *read_credential(const char *text, struct error *error)
+{
+    struct host_rule host;
+    return credential_parse(text, &host, error) < 0 ? NULL : read_word(text, error);
 }
 
 static char *read_port(const char *text, struct error *error)
@@ -254,5 +267,8 @@ const struct value_type assignment_type = {.read_text = read_assignment,
                                            .completion = COMPLETE_VARIABLE};
 const struct value_type word_type = {.read_text = read_word};
 const struct value_type host_type = {.read_text = read_host};
+const struct value_type http_rule_type = {.read_text = read_http_rule};
+const struct value_type credential_type = {.read_text = read_credential,
+                                           .completion = COMPLETE_VARIABLE};
 const struct value_type port_type = {.read_text = read_port, .json_number = true};
 const struct value_type port_pair_type = {.read_text = read_port_pair, .json_number = true};

@@ -39,7 +39,8 @@ extern const struct value_type time_type, size_type, room_type, cpus_type, count
 extern const struct value_type grace_type, jobs_type, fd_type;
 extern const struct value_type path_type, pattern_type, destination_type, program_type;
 extern const struct value_type variable_type, assignment_type, word_type;
-extern const struct value_type host_type, port_type, port_pair_type;
+extern const struct value_type host_type, port_type, port_pair_type, http_rule_type;
+extern const struct value_type credential_type;
 
 int value_read_choice(const struct value_type *type, const char *text, int *choice,
                       struct error *error);

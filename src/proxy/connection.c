@@ -1,6 +1,5 @@
 #include "proxy/connection.h"
 
-#include "proxy/proxy_protocol.h"
 #include "proxy/socks.h"
 #include "util/memory.h"
 
@@ -14,14 +13,21 @@ static const uint8_t redirect_magic[] = REDIRECT_MAGIC;
 
 static void connection_free(struct connection *connection)
 {
+    question_forget(connection);
     LIST_REMOVE(connection, link);
     connection->proxy->connection_count--;
     timer_stop(&connection->timer);
     peer_close(&connection->client);
     peer_close(&connection->origin);
-    http_message_free(&connection->request);
-    http_message_free(&connection->response);
+    connection_end_request(connection);
     free(connection);
+}
+
+void connection_abort(struct connection *connection)
+{
+    peer_abort(&connection->client);
+    peer_abort(&connection->origin);
+    connection_free(connection);
 }
 
 bool connection_timed_out(const struct connection *connection)
@@ -50,7 +56,8 @@ void connection_advance(struct connection *connection)
         connection->client.watch.events = connection->origin.watch.events = 0;
         step = connection->phase(connection);
     } while (step == STEP_AGAIN && ++steps < STEPS_PER_TURN);
-    if (step == STEP_AGAIN) {
+    if (step == STEP_AGAIN || (step == STEP_WAIT && (peer_has_hidden_input(&connection->client) ||
+                                                     peer_has_hidden_input(&connection->origin)))) {
         timer_start(&connection->timer, connection->proxy->loop, 0, on_timer, connection);
         return;
     }
@@ -67,11 +74,7 @@ void connection_advance(struct connection *connection)
         timer_start(&connection->timer, connection->proxy->loop, delay, on_timer, connection);
         return;
     }
-    if (step != STEP_CLOSE) {
-        peer_abort(&connection->client);
-        peer_abort(&connection->origin);
-    }
-    connection_free(connection);
+    (step == STEP_CLOSE ? connection_free : connection_abort)(connection);
 }
 
 void connection_on_event(void *owner, short events)
@@ -109,11 +112,10 @@ static enum step linger(struct connection *connection)
 
 static enum step flush_to_client(struct connection *connection)
 {
-    enum flow flow = peer_flush(&connection->client);
-    if (flow == FLOW_WAIT)
-        return STEP_WAIT;
-    if (flow == FLOW_BROKEN || shutdown(connection->client.watch.fd, SHUT_WR) < 0)
-        return STEP_CLOSE;
+    enum flow flow = peer_finish(&connection->client, !connection->was_cut_off);
+    if (flow != FLOW_DONE)
+        return flow == FLOW_WAIT ? STEP_WAIT : STEP_CLOSE;
+    tls_free(TAKE(connection->client.tls));
     return connection_enter(connection, linger, FLUSH_TIMEOUT_MS);
 }
 
@@ -124,21 +126,25 @@ enum step connection_flush_and_close(struct connection *connection)
 }
 
 /* One direction of a tunnel. Returns false if it broke. */
-static bool relay(struct peer *from, struct peer *to, bool *finished)
+static bool relay(struct connection *connection, struct peer *from, struct peer *to, bool *finished)
 {
     uint64_t left = PEER_UNTIL_END;
-    enum flow flow = *finished ? FLOW_WAIT : peer_pump(from, to, &left);
-    if (flow == FLOW_END || flow == FLOW_BROKEN)
-        *finished = true;
-    return flow != FLOW_BROKEN && (flow != FLOW_END || shutdown(to->watch.fd, SHUT_WR) == 0);
+    if (*finished)
+        return true;
+    bool is_masked = from == &connection->origin && connection->opened.mask.longest;
+    enum flow flow = is_masked ? connection_relay_masked(connection) : peer_pump(from, to, &left);
+    if (flow == FLOW_END)
+        flow = peer_finish(to, !peer_was_cut_off(from));
+    *finished = flow != FLOW_WAIT;
+    return flow != FLOW_BROKEN;
 }
 
 enum step connection_tunnel(struct connection *connection)
 {
     /* A server may answer and hang up before it has read everything; its answer still counts. */
-    if (!relay(&connection->client, &connection->origin, &connection->sent_all))
+    if (!relay(connection, &connection->client, &connection->origin, &connection->sent_all))
         connection->upload_failed = true;
-    if (!relay(&connection->origin, &connection->client, &connection->received_all))
+    if (!relay(connection, &connection->origin, &connection->client, &connection->received_all))
         return STEP_ABORT;
     if (connection->upload_failed && (connection->received_all || !connection->client.watch.events))
         return connection->received_all ? STEP_CLOSE : STEP_ABORT;
@@ -150,9 +156,7 @@ static enum step after_raw_dial(struct connection *connection, enum dial_outcome
                                 const char *reason)
 {
     (void)reason;
-    return outcome == DIAL_CONNECTED
-               ? connection_enter(connection, connection_tunnel, IDLE_TIMEOUT_MS)
-               : STEP_ABORT;
+    return outcome == DIAL_CONNECTED ? connection_begin_tunnel(connection) : STEP_ABORT;
 }
 
 static enum step read_redirect(struct connection *connection)
@@ -174,9 +178,8 @@ static enum step answer_socks(struct connection *connection, enum socks_reply re
 {
     socks_add_message(&connection->client.out, reply,
                       &(struct destination){.address = address_from_ipv4(INADDR_ANY)});
-    return reply == SOCKS_SUCCEEDED
-               ? connection_enter(connection, connection_tunnel, IDLE_TIMEOUT_MS)
-               : connection_flush_and_close(connection);
+    return reply == SOCKS_SUCCEEDED ? connection_begin_tunnel(connection)
+                                    : connection_flush_and_close(connection);
 }
 
 static enum step after_socks_dial(struct connection *connection, enum dial_outcome outcome,
@@ -234,13 +237,14 @@ static enum step dial_inward(struct connection *connection)
     return dial_start(connection, false, after_raw_dial);
 }
 
-void connection_start(struct proxy *proxy, int fd, uint16_t inside_port)
+void connection_start(struct proxy *proxy, int fd, struct port_pair published)
 {
     struct connection *connection = allocate(sizeof *connection);
     connection->proxy = proxy;
-    connection->inward = inside_port != 0;
+    connection->inward = published.inside != 0;
+    connection->published_port = published.host;
     connection->destination.address = address_loopback(AF_INET);
-    connection->destination.port = inside_port;
+    connection->destination.port = published.inside;
     LIST_INSERT_HEAD(&proxy->connections, connection, link);
     proxy->connection_count++;
     peer_open(&connection->client, proxy->loop, fd, on_client_event, connection);

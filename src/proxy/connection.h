@@ -5,10 +5,12 @@
 #pragma once
 
 #include "plan/host_access.h"
+#include "proxy/credentials.h"
 #include "proxy/dns.h"
 #include "proxy/http.h"
 #include "proxy/name_lookup.h"
 #include "proxy/peer.h"
+#include "proxy/proxy_protocol.h"
 #include "proxy/upstream.h"
 #include "util/message.h"
 
@@ -21,6 +23,8 @@
 struct proxy {
     struct loop *loop;
     struct access access;
+    struct credentials credentials;
+    bool asks;
     struct upstreams upstreams;
     struct fake_addresses fake_addresses;
     struct lookups lookups;
@@ -30,6 +34,7 @@ struct proxy {
     LIST_HEAD(, connection) connections;
     size_t connection_count;
     void (*refused)(const struct refusal *refusal);
+    void (*refused_request)(const struct refusal *refusal);
     void (*used)(const struct destination *destination); /* may be NULL */
 };
 
@@ -39,15 +44,39 @@ enum dial_outcome { DIAL_CONNECTED, DIAL_DENIED, DIAL_REFUSED, DIAL_UNREACHABLE 
 struct connection;
 typedef enum step phase(struct connection *connection);
 
+/* For --ask. */
+enum verdict { VERDICT_OPEN, VERDICT_BY_RULES, VERDICT_APPROVED };
+
 struct dial {
     enum step (*done)(struct connection *connection, enum dial_outcome outcome, const char *reason);
+    enum verdict verdict;
+    bool is_plain_http;
     const struct upstream *upstream;
+    bool is_secured;     /* the origin has proved its name in TLS */
     bool forwards;       /* the origin is an upstream proxy that takes plain requests */
     const char *awaited; /* the name being looked up */
     struct address addresses[LOOKUP_MAX_ADDRESSES];
     size_t count, tried;
     uint16_t port;
     int failure; /* the errno of the last attempt */
+};
+
+/* What the proxy keeps for a host that has a credential or an HTTP rule. */
+struct opened {
+    enum {
+        NOT_OPENED,
+        OPENED_PLAIN,    /* the client sends its requests to the proxy */
+        OPENED_TUNNEL,   /* the client takes the proxy for the server */
+        OPENED_NOT_HTTP, /* it has turned out to be another protocol */
+    } kind;
+    struct destination site; /* the destination, as the client spells it */
+    bool names_other_host;
+
+    /* For the request that is under way. */
+    bool has_request;
+    struct strlist credentials_used;
+    struct echo_mask mask;
+    struct buffer decoded;
 };
 
 struct connection {
@@ -60,17 +89,21 @@ struct connection {
 
     struct peer client, origin;
     struct destination destination;
-    bool inward; /* from the host to a published port */
+    bool inward;             /* from the host to a published port */
+    uint16_t published_port; /* the host's, if so */
     struct dial dial;
     bool sent_all, received_all; /* whether the client has sent, and been sent, everything */
     bool client_hung_up;         /* in both directions */
 
     struct http_message request, response;
-    bool origin_reused, upload_failed;
+    bool origin_reused, upload_failed, was_cut_off;
+    struct opened opened;
 };
 
-/* Takes over `fd`. `inside_port` is 0 for a client in the sandbox. */
-void connection_start(struct proxy *proxy, int fd, uint16_t inside_port);
+/* Takes over `fd`. Both ports are 0 for a client in the sandbox. */
+void connection_start(struct proxy *proxy, int fd, struct port_pair published);
+/* Resets both sides, and frees it. */
+void connection_abort(struct connection *connection);
 /* Runs the connection until it waits or is gone. */
 void connection_advance(struct connection *connection);
 /* Moves to `next`, which has `timeout_ms` to finish. IDLE_TIMEOUT_MS restarts at each event. */
@@ -94,6 +127,31 @@ void resolver_answer(struct proxy *proxy, const struct message *message);
 /* connection_http.c */
 phase connection_read_request;
 
+/* connection_opened.c */
+bool proxy_opens(const struct proxy *proxy, const struct destination *destination);
+/* Goes on with a tunnel once it is dialled, and opens it if its host calls for that. */
+enum step connection_begin_tunnel(struct connection *connection);
+/* Checks the request once its host is dialled, and puts the credentials in. */
+bool connection_admit_request(struct connection *connection, struct refusal *refusal);
+/* Frees all that belongs to one request and its response. */
+void connection_end_request(struct connection *connection);
+/* After a change of the HTTP rules or the credentials. */
+bool connection_requests_are_allowed(const struct connection *connection);
+
+/* masked_relay.c: moves the response's body, or the server's WebSocket frames. */
+enum flow connection_relay_masked(struct connection *connection);
+
+/* question.c */
+bool proxy_may_ask(const struct proxy *proxy, const struct destination *destination);
+/* Waits for `dial.verdict`, and goes on with dial_checked(). */
+enum step question_await(struct connection *connection);
+/* Withdraws the open question if no other connection waits for it. */
+void question_forget(struct connection *connection);
+
 /* dial.c: checks `destination`, connects `origin` to it, and goes on with `done`. */
 enum step dial_start(struct connection *connection, bool plain_http,
                      enum step (*done)(struct connection *, enum dial_outcome, const char *));
+phase dial_checked;
+/* After a change of the rules: whether what it has dialled, or is dialling, could be dialled now.
+ */
+bool dial_is_allowed(const struct connection *connection);

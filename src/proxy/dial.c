@@ -12,7 +12,6 @@
 #include "proxy/connection.h"
 
 #include "proxy/netns_sockets.h"
-#include "proxy/proxy_protocol.h"
 #include "proxy/socks.h"
 #include "util/io.h"
 #include "util/memory.h"
@@ -58,6 +57,27 @@ static void report_use(const struct connection *connection)
         connection->proxy->used(&reached);
 }
 
+static enum step use_connection(struct connection *connection)
+{
+    const struct dial *dial = &connection->dial;
+    if (dial->upstream && !dial->forwards)
+        return dial_through_upstream(connection);
+    return dial->done(connection, DIAL_CONNECTED, NULL);
+}
+
+static enum step secure_upstream(struct connection *connection)
+{
+    enum flow flow = peer_handshake(&connection->origin);
+    if (flow == FLOW_DONE)
+        return use_connection(connection);
+    if (flow == FLOW_WAIT && !connection_timed_out(connection))
+        return STEP_WAIT;
+    AUTO_FREE char *reason = format_string("TLS with the upstream proxy failed: %s",
+                                           flow == FLOW_WAIT ? "it does not answer"
+                                                             : tls_problem(connection->origin.tls));
+    return dial_fail(connection, DIAL_UNREACHABLE, reason);
+}
+
 static enum step await_connection(struct connection *connection)
 {
     struct dial *dial = &connection->dial;
@@ -71,9 +91,11 @@ static enum step await_connection(struct connection *connection)
     if (getsockopt(attempt.fd, SOL_SOCKET, SO_ERROR, &dial->failure, &size) < 0 || dial->failure)
         return try_next_address(connection);
     report_use(connection);
-    if (dial->upstream && !dial->forwards)
-        return dial_through_upstream(connection);
-    return dial->done(connection, DIAL_CONNECTED, NULL);
+    if (!dial->upstream || !dial->upstream->has_tls)
+        return use_connection(connection);
+    connection->origin.tls =
+        tls_connect(NULL, attempt.fd, &connection->origin.in, &dial->upstream->server);
+    return connection_enter(connection, secure_upstream, DIAL_TIMEOUT_MS);
 }
 
 /* Takes over `fd`, which is connecting, or -1 with errno. */
@@ -202,23 +224,54 @@ static enum step dial_loopback(struct connection *connection)
     return dial->count ? try_next_address(connection) : deny(connection, &refusal, true);
 }
 
-enum step dial_start(struct connection *connection, bool plain_http,
-                     enum step (*done)(struct connection *, enum dial_outcome, const char *))
+static bool is_allowed(const struct connection *connection, struct refusal *refusal)
+{
+    const struct access *access = &connection->proxy->access;
+    return connection->inward || access_allows(access, &connection->destination, refusal) ||
+           (connection->dial.verdict == VERDICT_APPROVED &&
+            access_is_silent_on(access, &connection->destination));
+}
+
+bool dial_is_allowed(const struct connection *connection)
+{
+    const struct dial *dial = &connection->dial;
+    struct refusal refusal;
+    if (!dial->verdict) /* it has yet to be checked */
+        return true;
+    for (size_t i = 0; i < dial->count && !dial->upstream && !connection->inward; i++)
+        if (!access_allows_resolved(&connection->proxy->access, &connection->destination,
+                                    &dial->addresses[i], &refusal))
+            return false;
+    return is_allowed(connection, &refusal);
+}
+
+enum step dial_checked(struct connection *connection)
 {
     struct proxy *proxy = connection->proxy;
     struct destination *destination = &connection->destination;
     struct dial *dial = &connection->dial;
     struct refusal refusal;
-    *dial = (struct dial){.done = done, .port = destination->port};
-    proxy_restore_name(proxy, destination);
-    if (!connection->inward && !access_allows(&proxy->access, destination, &refusal))
+    if (!is_allowed(connection, &refusal))
         return deny(connection, &refusal, true);
     if (connection->inward || access_is_host_port(&proxy->access, destination))
         return dial_loopback(connection);
-    dial->upstream = upstream_for(&proxy->upstreams, destination, plain_http);
-    dial->forwards = dial->upstream && !dial->upstream->socks && plain_http;
+    dial->upstream = upstream_for(&proxy->upstreams, destination, dial->is_plain_http);
+    dial->forwards = dial->upstream && !dial->upstream->socks && dial->is_plain_http;
     return connection_enter(connection, resolve_destination,
                             dial->upstream ? SHORT_TIMEOUT_MS : DIAL_TIMEOUT_MS);
+}
+
+enum step dial_start(struct connection *connection, bool plain_http,
+                     enum step (*done)(struct connection *, enum dial_outcome, const char *))
+{
+    struct destination *destination = &connection->destination;
+    connection->dial =
+        (struct dial){.done = done, .is_plain_http = plain_http, .port = destination->port};
+    proxy_restore_name(connection->proxy, destination);
+    if (proxy_may_ask(connection->proxy, destination))
+        return question_await(connection);
+    connection->dial.verdict = VERDICT_BY_RULES;
+    return dial_checked(connection);
 }
 
 /* Asking the caller's own proxy for a tunnel. */

@@ -34,6 +34,7 @@ struct http_reader {
     struct buffer name, value; /* of the header being read */
     bool in_value;
     struct buffer *chunks;
+    bool decodes;
 };
 
 int http_load(struct error *error)
@@ -110,10 +111,10 @@ static void on_part(void *context, enum http_part part, const char *bytes, size_
         buffer_add(&message->reason, bytes, length);
     } else if (!reader->syntax.head_done) { /* trailers are dropped */
         add_to_header(message, part, bytes, length);
-    } else if (part == HTTP_PART_BODY && length && reader->syntax.kind == HTTP_KIND_REQUEST) {
-        buffer_printf(reader->chunks, "%zx\r\n", length);
+    } else if (part == HTTP_PART_BODY && reader->decodes) {
         buffer_add(reader->chunks, bytes, length);
-        buffer_add_string(reader->chunks, "\r\n");
+    } else if (part == HTTP_PART_BODY && reader->syntax.kind == HTTP_KIND_REQUEST) {
+        http_add_chunk(reader->chunks, bytes, length);
     }
 }
 
@@ -223,12 +224,70 @@ enum http_progress http_move_chunks(struct http_message *message, struct buffer 
     message->reader->chunks = out;
     size_t used = parse(message, in->data, in->length);
     message->body_done = message->reader->syntax.body_done;
-    if (message->reader->syntax.kind != HTTP_KIND_REQUEST)
+    bool is_request = message->reader->syntax.kind == HTTP_KIND_REQUEST;
+    if (!is_request && !message->reader->decodes)
         buffer_add(out, buffer_string(in), used);
-    else if (message->body_done)
-        buffer_add_string(out, "0\r\n\r\n");
+    else if (!message->reader->decodes && message->body_done)
+        buffer_add_string(out, HTTP_LAST_CHUNK);
     buffer_consume(in, used);
     return message->problem ? HTTP_BAD : message->body_done ? HTTP_DONE : HTTP_MORE;
+}
+
+enum http_progress http_decode_chunks(struct http_message *message, struct buffer *in,
+                                      struct buffer *out)
+{
+    message->reader->decodes = true;
+    return http_move_chunks(message, in, out);
+}
+
+void http_add_chunk(struct buffer *out, const char *bytes, size_t length)
+{
+    if (!length)
+        return;
+    buffer_printf(out, "%zx\r\n", length);
+    buffer_add(out, bytes, length);
+    buffer_add_string(out, "\r\n");
+}
+
+const char *http_header(const struct http_message *message, const char *name)
+{
+    for (char **header = message->headers.items; header && *header; header += 2)
+        if (strcasecmp(header[0], name) == 0)
+            return header[1];
+    return NULL;
+}
+
+size_t http_count_headers(const struct http_message *message, const char *name)
+{
+    size_t count = 0;
+    for (char **header = message->headers.items; header && *header; header += 2)
+        count += strcasecmp(header[0], name) == 0;
+    return count;
+}
+
+void http_set_header(struct http_message *message, const char *name, const char *value)
+{
+    for (size_t end = message->headers.count; end; end -= 2) {
+        if (strcasecmp(message->headers.items[end - 2], name) != 0)
+            continue;
+        strlist_remove_at(&message->headers, end - 1);
+        strlist_remove_at(&message->headers, end - 2);
+    }
+    if (value) {
+        strlist_add(&message->headers, name);
+        strlist_add(&message->headers, value);
+    }
+}
+
+bool http_is_encoded(const struct http_message *message)
+{
+    for (char **header = message->headers.items; header && *header; header += 2)
+        if ((strcasecmp(header[0], "content-encoding") == 0 && header[1][0] &&
+             strcasecmp(header[1], "identity") != 0) ||
+            (strcasecmp(header[0], "transfer-encoding") == 0 &&
+             strcasecmp(header[1], "chunked") != 0))
+            return true;
+    return false;
 }
 
 bool http_is_connect(const struct http_message *request)
@@ -266,7 +325,7 @@ bool http_destination(struct http_message *request, struct destination *destinat
 const char *http_path(const struct http_message *request)
 {
     const char *authority = authority_of(request);
-    return authority ? authority + strcspn(authority, "/?#") : "";
+    return authority ? authority + strcspn(authority, "/?#") : buffer_string(&request->target);
 }
 
 long http_forwards_left(const struct http_message *request)
@@ -336,7 +395,7 @@ void http_add_request(struct buffer *out, const struct http_message *request,
                       const struct destination *destination, const char *proxy_headers)
 {
     struct host_text host = destination_format(destination);
-    if (destination->port == 80)
+    if (destination->port == (request->is_secure ? 443 : 80))
         *strrchr(host.text, ':') = '\0';
     const char *path = http_path(request), *lead = path[0] == '/' ? "" : "/";
     int length = (int)strcspn(path, "#");

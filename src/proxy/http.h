@@ -8,6 +8,7 @@
 
 #define HTTP_MAX_HEAD 65536
 #define HTTP_SWITCHING 101
+#define HTTP_LAST_CHUNK "0\r\n\r\n"
 /* A body that ends when the connection does. */
 #define HTTP_UNTIL_CLOSE UINT64_MAX
 
@@ -23,6 +24,7 @@ struct http_message {
     struct strlist headers; /* name, value, name, value, ... */
     size_t head_length;
     bool head_done, body_done, keep_alive, upgrade, chunked, has_length;
+    bool is_secure;     /* the caller sets it for a request that came in TLS */
     uint64_t body_left; /* unless chunked; the caller moves these bytes and counts them down */
     struct http_reader *reader;
 };
@@ -36,11 +38,24 @@ enum http_progress http_read_head(struct http_message *message, enum http_kind k
 /* Moves a chunked body from `in` to `out`. */
 enum http_progress http_move_chunks(struct http_message *message, struct buffer *in,
                                     struct buffer *out);
+/* The same, but takes the framing off. */
+enum http_progress http_decode_chunks(struct http_message *message, struct buffer *in,
+                                      struct buffer *out);
+/* Adds nothing for no bytes, since an empty chunk would be the last. */
+void http_add_chunk(struct buffer *out, const char *bytes, size_t length);
+
+/* The value of the first header with this name, or NULL. */
+const char *http_header(const struct http_message *message, const char *name);
+size_t http_count_headers(const struct http_message *message, const char *name);
+/* Removes all headers with this name, and adds one unless `value` is NULL. */
+void http_set_header(struct http_message *message, const char *name, const char *value);
+/* Whether the body is compressed, or coded in any way but in chunks. */
+bool http_is_encoded(const struct http_message *message);
 
 bool http_is_connect(const struct http_message *request);
 /* Where a request wants to go. On failure `problem` says why. */
 bool http_destination(struct http_message *request, struct destination *destination);
-/* The rest of the URL, once http_destination() has taken it. */
+/* The rest of the URL, once http_destination() has taken it, or all of one that is a path. */
 const char *http_path(const struct http_message *request);
 /* How many more proxies may pass it on, or -1 if it does not say. */
 long http_forwards_left(const struct http_message *request);

@@ -58,11 +58,12 @@ static int add_second_address(int any_socket)
 
 int netns_sockets_open(int netns_socket, const struct policy *policy, struct error *error)
 {
-    bool has_proxy_port = policy->allow_host.count || policy->host_port.count;
+    bool has_proxy_port = policy_may_connect(policy);
+    bool has_names = policy_names_hosts(policy) || policy->rules_may_change;
     AUTO_CLOSE int resolver = listen_on_loopback(SOCK_DGRAM, RESOLVER_PORT);
     AUTO_CLOSE int listener = has_proxy_port ? listen_on_loopback(SOCK_STREAM, PROXY_PORT) : -1;
     if (resolver < 0 || (has_proxy_port && listener < 0) ||
-        (policy->allow_host.count && add_second_address(resolver) < 0) ||
+        (has_names && add_second_address(resolver) < 0) ||
         message_send(netns_socket, INSIDE_SOCKETS, NULL, 0, (int[]){resolver, listener},
                      1U + has_proxy_port) < 0)
         return fail_errno(error, "cannot open the proxy's sockets in the sandbox");

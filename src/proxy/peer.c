@@ -14,8 +14,6 @@
 #define SPLICE_PIPE_SIZE (1 << 20)
 /* The kernel counts pipe memory against the user, so there are few; other streams are copied. */
 #define SPLICE_PIPE_COUNT 8
-/* After this many transfers, the other connections get their turn. */
-#define ROUNDS_PER_TURN 8
 #define PROBE_SECONDS 5
 
 struct splice_pipe {
@@ -75,9 +73,21 @@ bool peer_is_open(const struct peer *peer)
     return peer->watch.loop != NULL;
 }
 
-bool peer_is_idle(const struct peer *peer)
+bool peer_has_hidden_input(const struct peer *peer)
+{
+    return peer->tls && (peer->watch.events & POLLIN) && tls_may_have_input(peer->tls);
+}
+
+bool peer_was_cut_off(const struct peer *peer)
+{
+    return peer->tls && tls_was_cut_off(peer->tls);
+}
+
+bool peer_is_idle(struct peer *peer)
 {
     char byte;
+    if (peer->tls) /* which has messages of its own */
+        return !peer->in.length && tls_read(peer->tls, &peer->in) == FLOW_WAIT;
     return peer_is_open(peer) && !peer->in.length &&
            recv(peer->watch.fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
 }
@@ -93,6 +103,7 @@ void peer_close(struct peer *peer)
 {
     watch_close(&peer->watch);
     release_splice_pipe(peer);
+    tls_free(TAKE(peer->tls));
     buffer_free(&peer->in);
     buffer_free(&peer->out);
 }
@@ -112,6 +123,10 @@ static enum flow after_read(struct peer *peer, ssize_t got)
 
 enum flow peer_fill(struct peer *peer)
 {
+    if (peer->tls) {
+        enum flow flow = tls_read(peer->tls, &peer->in);
+        return flow == FLOW_WAIT ? wait_for(peer, POLLIN) : flow;
+    }
     static char bytes[READ_SIZE];
     ssize_t got = read(peer->watch.fd, bytes, sizeof bytes);
     if (got > 0)
@@ -119,28 +134,56 @@ enum flow peer_fill(struct peer *peer)
     return after_read(peer, got);
 }
 
-enum flow peer_flush(struct peer *peer)
+static enum flow send_all(struct peer *peer, struct buffer *out)
 {
-    while (peer->piped || peer->out.length) {
+    while (peer->piped || out->length) {
         ssize_t sent = peer->piped ? splice(peer->pipe->ends[0], NULL, peer->watch.fd, NULL,
                                             peer->piped, SPLICE_F_NONBLOCK)
-                                   : write(peer->watch.fd, peer->out.data, peer->out.length);
+                                   : write(peer->watch.fd, out->data, out->length);
         if (sent <= 0)
             return sent < 0 && errno == EAGAIN ? wait_for(peer, POLLOUT) : FLOW_BROKEN;
         if (peer->piped)
             peer->piped -= (size_t)sent;
         else
-            buffer_consume(&peer->out, (size_t)sent);
+            buffer_consume(out, (size_t)sent);
     }
     release_splice_pipe(peer);
-    buffer_free(&peer->out);
+    buffer_free(out);
     return FLOW_DONE;
+}
+
+enum flow peer_flush(struct peer *peer)
+{
+    if (!peer->tls)
+        return send_all(peer, &peer->out);
+    if (!tls_write(peer->tls, peer->out.data, peer->out.length))
+        return FLOW_BROKEN;
+    buffer_free(&peer->out);
+    return send_all(peer, tls_output(peer->tls));
+}
+
+enum flow peer_handshake(struct peer *peer)
+{
+    enum flow flow = tls_handshake(peer->tls);
+    if (send_all(peer, tls_output(peer->tls)) == FLOW_BROKEN && flow != FLOW_BROKEN)
+        return FLOW_END;
+    return flow == FLOW_WAIT ? wait_for(peer, POLLIN) : flow;
+}
+
+enum flow peer_finish(struct peer *peer, bool is_whole)
+{
+    enum flow flow = peer_flush(peer);
+    if (flow == FLOW_DONE && peer->tls && is_whole) {
+        tls_finish(peer->tls);
+        flow = peer_flush(peer);
+    }
+    return flow == FLOW_DONE && shutdown(peer->watch.fd, SHUT_WR) < 0 ? FLOW_BROKEN : flow;
 }
 
 /* Takes up to `most` bytes from one peer for the other, which has nothing pending. */
 static enum flow take_some(struct peer *from, struct peer *to, size_t most)
 {
-    if (!from->in.length && (to->pipe = take_splice_pipe())) {
+    if (!from->in.length && !from->tls && !to->tls && (to->pipe = take_splice_pipe())) {
         ssize_t got =
             splice(from->watch.fd, NULL, to->pipe->ends[1], NULL, most, SPLICE_F_NONBLOCK);
         to->piped = got > 0 ? (size_t)got : 0;
@@ -153,11 +196,13 @@ static enum flow take_some(struct peer *from, struct peer *to, size_t most)
     enum flow flow = from->in.length ? FLOW_DONE : peer_fill(from);
     if (flow != FLOW_DONE)
         return flow;
-    size_t length = from->in.length < most ? from->in.length : most;
-    buffer_add(&to->out, from->in.data, length);
-    buffer_consume(&from->in, length);
-    if (!from->in.length)
-        buffer_free(&from->in);
+    if (from->in.length > most) {
+        buffer_add(&to->out, from->in.data, most);
+        buffer_consume(&from->in, most);
+    } else {
+        to->out = from->in;
+        from->in = (struct buffer){0};
+    }
     return FLOW_DONE;
 }
 
@@ -167,7 +212,7 @@ enum flow peer_pump(struct peer *from, struct peer *to, uint64_t *left)
         enum flow flow = peer_flush(to);
         if (flow != FLOW_DONE || *left == 0)
             return flow;
-        if (round >= ROUNDS_PER_TURN && !from->in.length)
+        if (round >= PEER_ROUNDS_PER_TURN && !from->in.length)
             return wait_for(from, POLLIN);
         flow = take_some(from, to, *left < SPLICE_PIPE_SIZE ? (size_t)*left : SPLICE_PIPE_SIZE);
         if (flow != FLOW_DONE)

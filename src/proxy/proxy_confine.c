@@ -41,7 +41,7 @@
     "read write close ppoll connect shutdown recvfrom sendto recvmsg sendmsg setsockopt "          \
     "getsockopt fcntl brk mmap munmap mremap madvise getrandom futex exit_group restart_syscall "  \
     "clock_gettime "
-static const char relay_calls[] = COMMON_CALLS "splice accept4 pipe2";
+static const char relay_calls[] = COMMON_CALLS "splice accept4 pipe2 getpid";
 /* What getaddrinfo() needs, and the name services that it may load. */
 static const char lookup_calls[] =
     COMMON_CALLS "open openat stat lstat fstat newfstatat statx statfs fstatfs access faccessat "

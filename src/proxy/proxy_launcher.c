@@ -1,7 +1,8 @@
 /* Starts and ends the proxy. A command that subverted a mere fork of the supervisor would find
  * the caller's environment, the secrets and the supervisor's descriptors in it. So the proxy is
- * executed afresh, with one socket and only the variables for upstream proxies, the resolver and
- * the loader, and it receives its rules over that socket.
+ * executed afresh, with one socket and only the variables for upstream proxies, the resolver,
+ * the loader and the certificate authorities. It receives its rules and credentials over that
+ * socket.
  *
  * It is cloned as PID 1 of a new PID namespace, where it can signal no host process, and where
  * the kernel kills its helpers when it ends. Under the landlock backend its filter alone stops
@@ -12,9 +13,11 @@
  * Tests: tests/network.bats */
 #include "proxy/proxy_launcher.h"
 
+#include "plan/certificates.h"
+#include "plan/trust.h"
+#include "policy/credential.h"
 #include "proxy/http.h"
 #include "proxy/netns_sockets.h"
-#include "proxy/proxy_protocol.h"
 #include "proxy/upstream.h"
 #include "util/io.h"
 #include "util/memory.h"
@@ -26,6 +29,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,10 +37,11 @@
 /* More reports than a socket can hold. The bound keeps a command that causes denials without end
  * from delaying a result. */
 #define MAX_DRAINED 1024
+#define DONE_TIMEOUT_MS 10000
 
 struct published {
     struct watch listener;
-    uint16_t inside_port;
+    struct port_pair ports;
 };
 
 struct proxy_launcher {
@@ -50,6 +55,10 @@ struct proxy_launcher {
     size_t published_count;
     pid_t proxy;
     struct watch proxy_socket;
+    bool is_serving; /* the proxy has been given the sockets */
+    int trust_files[TRUST_FILE_COUNT];
+    struct strlist published_rules;
+    struct error *awaited; /* where the next PROXY_DONE goes; NULL once it has come */
 };
 
 static void close_sockets(struct proxy_launcher *launcher)
@@ -73,6 +82,27 @@ static void forward_use(const struct proxy_launcher *launcher, const struct mess
         launcher->observer->used(launcher->owner, "allow_host", destination_format(&used).text);
 }
 
+static void forward_question(const struct proxy_launcher *launcher, struct message *message)
+{
+    struct decision decision = {0};
+    struct destination *to = &decision.destination;
+    bool is_question = message->type == PROXY_QUESTION;
+    if (!launcher->plan->policy.asks)
+        return;
+    if (is_question ? !message_body(message, to, sizeof *to) || message->fds[0] < 0
+                    : !message_body(message, &decision, sizeof decision))
+        return;
+    /* The name goes to a terminal, so it is checked again on this side. */
+    struct destination checked = *to;
+    if (to->name[0] &&
+        !destination_set_host(to, checked.name, strnlen(checked.name, HOST_NAME_SIZE)))
+        return;
+    if (is_question)
+        launcher->observer->asked(launcher->owner, to, take_fd(&message->fds[0]));
+    else if (decision.answer <= ANSWER_ALWAYS)
+        launcher->observer->decided(launcher->owner, &decision);
+}
+
 /* Returns whether there may be more. */
 static bool receive_report(struct proxy_launcher *launcher)
 {
@@ -86,10 +116,16 @@ static bool receive_report(struct proxy_launcher *launcher)
         launcher->observer->failed(launcher->owner, status > 0 ? message.body : "the proxy ended");
         return false;
     }
-    if (message.type == PROXY_DENIAL && what_length < message.length)
-        launcher->observer->denied(launcher->owner, message.body, message.body + what_length + 1);
+    bool is_request = message.type == PROXY_REQUEST_DENIAL;
+    if ((message.type == PROXY_DENIAL || is_request) && what_length < message.length)
+        launcher->observer->denied(launcher->owner, is_request, message.body,
+                                   message.body + what_length + 1);
     else if (message.type == PROXY_USE)
         forward_use(launcher, &message);
+    else if (message.type == PROXY_QUESTION || message.type == PROXY_DECISION)
+        forward_question(launcher, &message);
+    else if (message.type == PROXY_DONE && launcher->awaited)
+        fail(TAKE(launcher->awaited), "%s", message.body);
     return true;
 }
 
@@ -112,7 +148,8 @@ static _Noreturn void exec_proxy(int socket_fd)
     for (char **entry = environ; *entry; entry++) {
         AUTO_FREE char *name = copy_bytes(*entry, strcspn(*entry, "="));
         if (is_among(name, "http_proxy HTTP_PROXY https_proxy HTTPS_PROXY all_proxy ALL_PROXY "
-                           "no_proxy NO_PROXY RES_OPTIONS LOCALDOMAIN LD_LIBRARY_PATH"))
+                           "no_proxy NO_PROXY RES_OPTIONS LOCALDOMAIN LD_LIBRARY_PATH") ||
+            is_among(name, certificate_variables))
             strlist_add(&environment, *entry);
     }
     sigset_t none;
@@ -125,32 +162,58 @@ static _Noreturn void exec_proxy(int socket_fd)
     _exit(1);
 }
 
-static int send_list(int socket_fd, enum proxy_message type, const struct strlist *list)
+/* A proxy that lets the time pass is ended: nobody would know which rules it follows. */
+static int await_done(struct proxy_launcher *launcher, struct error *error)
 {
-    STRLIST_EACH (item, list)
-        if (message_send(socket_fd, type, item, strlen(item), NULL, 0) < 0)
-            return -1;
-    return 0;
+    uint64_t deadline_ms = now_ms() + DONE_TIMEOUT_MS;
+    launcher->awaited = error;
+    for (uint64_t now;
+         launcher->awaited && launcher->proxy_socket.loop && (now = now_ms()) < deadline_ms;)
+        if (poll(&(struct pollfd){launcher->proxy_socket.fd, POLLIN, 0}, 1,
+                 (int)(deadline_ms - now)) > 0)
+            receive_report(launcher);
+    if (!TAKE(launcher->awaited))
+        return error->text[0] ? -1 : 0;
+    (void)kill(launcher->proxy, SIGKILL);
+    return fail(error, "the proxy has ended, so no host can be reached");
 }
 
-static int send_configuration(const struct proxy_launcher *launcher)
+/* With `waits`, returns what the proxy made of it. */
+static int send_change(struct proxy_launcher *launcher, enum proxy_message type, const int *fds,
+                       size_t count, bool waits, struct error *error)
 {
-    const struct policy *policy = &launcher->plan->policy;
-    int socket_fd = launcher->proxy_socket.fd, fds[NETNS_FD_COUNT];
-    if (send_list(socket_fd, PROXY_ALLOW_HOST, &policy->allow_host) < 0 ||
-        send_list(socket_fd, PROXY_DENY_HOST, &policy->deny_host) < 0 ||
-        send_list(socket_fd, PROXY_HOST_PORT, &policy->host_port) < 0)
-        return -1;
-    for (size_t i = 0; i < launcher->published_count; i++) {
-        const struct published *port = &launcher->published[i];
-        if (message_send(socket_fd, PROXY_PUBLISH, &port->inside_port, sizeof port->inside_port,
-                         &port->listener.fd, 1) < 0)
-            return -1;
+    if (!launcher->proxy_socket.loop)
+        return fail(error, "the proxy has ended, so no host can be reached");
+    if (message_send(launcher->proxy_socket.fd, type, &waits, sizeof waits, fds, count) < 0)
+        return fail_errno(error, "cannot reach the proxy");
+    return waits ? await_done(launcher, error) : 0;
+}
+
+static int send_rules(struct proxy_launcher *launcher, const struct policy *policy,
+                      const struct strlist *variables, bool waits, struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_STRLIST struct strlist values = {0};
+    STRLIST_EACH (rule, &policy->credential) {
+        AUTO_FREE char *name = credential_name(rule);
+        strlist_set(&values, name, strlist_get(variables, name) ?: "");
     }
-    size_t count = 0;
-    for (; count < NETNS_FD_COUNT && launcher->netns_fds[count].loop; count++)
-        fds[count] = launcher->netns_fds[count].fd;
-    return message_send(socket_fd, PROXY_SERVE, &policy->learns, sizeof policy->learns, fds, count);
+    struct policy rules = *policy;
+    proxy_rules_code(&(struct coder){.out = &text}, &rules, &values);
+    AUTO_CLOSE int memfd = memfd_create("rules", MFD_CLOEXEC);
+    if (memfd < 0 || write_all(memfd, text.data, text.length) < 0 || lseek(memfd, 0, SEEK_SET) < 0)
+        return fail_errno(error, "cannot send the proxy its rules");
+    return send_change(launcher, PROXY_RULES, &memfd, 1, waits, error);
+}
+
+static int send_listeners(struct proxy_launcher *launcher, struct error *error)
+{
+    for (const struct published *port = launcher->published;
+         port < launcher->published + launcher->published_count; port++)
+        if (message_send(launcher->proxy_socket.fd, PROXY_PUBLISH, &port->ports, sizeof port->ports,
+                         &port->listener.fd, 1) < 0)
+            return fail_errno(error, "cannot reach the proxy");
+    return 0;
 }
 
 /* As PID 1 of a namespace, it takes its helpers with it when it ends, and reaps them. */
@@ -166,7 +229,15 @@ static long clone_proxy(const struct plan *plan)
 
 static int start_proxy(struct proxy_launcher *launcher, struct error *error)
 {
+    const struct policy *policy = &launcher->plan->policy;
+    struct proxy_setup setup = {.may_relay = policy_may_connect(policy),
+                                .may_look_up =
+                                    policy_names_hosts(policy) || policy->rules_may_change,
+                                .may_open_tls = plan_has_trust_files(launcher->plan),
+                                .reports_uses = policy->learns};
     int ends[2];
+    if (launcher->proxy)
+        return 0;
     if (message_pair(ends) < 0)
         return fail_errno(error, "cannot make a socket pair");
     watch_start(&launcher->proxy_socket, launcher->loop, ends[0], POLLIN, on_report, launcher);
@@ -175,21 +246,71 @@ static int start_proxy(struct proxy_launcher *launcher, struct error *error)
         exec_proxy(ends[1]);
     close_fd(&ends[1]);
     launcher->proxy = (pid_t)proxy;
-    if (proxy < 0 || send_configuration(launcher) < 0)
+    if (proxy < 0 || message_send(ends[0], PROXY_BEGIN, &setup, sizeof setup, NULL, 0) < 0)
         return fail_errno(error, "cannot start the proxy");
     return 0;
+}
+
+static int hand_sockets_over(struct proxy_launcher *launcher, struct error *error)
+{
+    const struct plan *plan = launcher->plan;
+    int fds[NETNS_FD_COUNT];
+    size_t count = 0;
+    for (; count < NETNS_FD_COUNT && launcher->netns_fds[count].loop; count++)
+        fds[count] = launcher->netns_fds[count].fd;
+    if (start_proxy(launcher, error) < 0 ||
+        send_rules(launcher, &plan->policy, &plan->host.environment, false, error) < 0 ||
+        send_listeners(launcher, error) < 0)
+        return -1;
+    if (message_send(launcher->proxy_socket.fd, PROXY_SERVE, NULL, 0, fds, count) < 0)
+        return fail_errno(error, "cannot start the proxy");
+    return 0;
+}
+
+static void serve(struct proxy_launcher *launcher)
+{
+    struct error error;
+    if (launcher->is_serving)
+        return;
+    launcher->is_serving = true;
+    if (hand_sockets_over(launcher, &error) < 0) {
+        watch_close(&launcher->proxy_socket);
+        launcher->observer->failed(launcher->owner, error.text);
+    }
+    close_sockets(launcher);
 }
 
 static void on_first_use(void *owner, short events)
 {
     (void)events;
-    struct proxy_launcher *launcher = owner;
-    struct error error;
-    if (start_proxy(launcher, &error) < 0) {
-        watch_close(&launcher->proxy_socket);
-        launcher->observer->failed(launcher->owner, error.text);
-    }
-    close_sockets(launcher);
+    serve(owner);
+}
+
+/* Making the certificates takes longer than a whole run of a short command, so the command starts
+ * meanwhile. While a file has a lease, the kernel makes open() wait until the proxy has written and
+ * closed it: see fcntl(2). With no owner, the lease sends no signal. */
+static int send_trust_files(struct proxy_launcher *launcher, bool waits, struct error *error)
+{
+    int *fds = launcher->trust_files;
+    size_t count = 0;
+    for (; count < TRUST_FILE_COUNT && fds[count] >= 0; count++)
+        waits = waits || fcntl(fds[count], F_SETLEASE, F_WRLCK) < 0 ||
+                fcntl(fds[count], F_SETOWN, 0) < 0;
+    int status = start_proxy(launcher, error) < 0
+                     ? -1
+                     : send_change(launcher, PROXY_TRUST_FILES, fds, count, waits, error);
+    for (size_t i = 0; i < count; i++)
+        close_fd(&fds[i]);
+    return status;
+}
+
+int proxy_launcher_take_trust_files(struct proxy_launcher *launcher, int *fds, struct error *error)
+{
+    for (size_t i = 0; i < TRUST_FILE_COUNT; i++)
+        launcher->trust_files[i] = take_fd(&fds[i]);
+    const struct policy *policy = &launcher->plan->policy;
+    return policy_opens_tls(policy) ? send_trust_files(launcher, policy->rules_may_change, error)
+                                    : 0;
 }
 
 /* The socket also becomes readable when the sandbox ends. */
@@ -236,9 +357,9 @@ static void on_netns_socket(void *owner, short events)
 static int publish(struct proxy_launcher *launcher, const char *ports, struct error *error)
 {
     struct published *port = &launcher->published[launcher->published_count];
-    uint16_t host_port;
-    if (publish_parse(ports, &host_port, &port->inside_port, error) < 0)
+    if (publish_parse(ports, &port->ports.host, &port->ports.inside, error) < 0)
         return fail_context(error, "--publish %s", ports);
+    uint16_t host_port = port->ports.host;
     int listener = listen_on_loopback(SOCK_STREAM, host_port);
     if (listener < 0) {
         fail_errno(error, "--publish %s: cannot listen on 127.0.0.1:%u", ports, host_port);
@@ -249,20 +370,51 @@ static int publish(struct proxy_launcher *launcher, const char *ports, struct er
     return 0;
 }
 
+/* Listens on the ports that are not published yet. */
+static int publish_all(struct proxy_launcher *launcher, const struct policy *policy,
+                       struct error *error)
+{
+    free(launcher->published);
+    launcher->published = allocate(policy->publish.count * sizeof *launcher->published + 1);
+    launcher->published_count = 0;
+    STRLIST_EACH (ports, &policy->publish)
+        if (!strlist_has(&launcher->published_rules, ports) && publish(launcher, ports, error) < 0)
+            return -1;
+    return 0;
+}
+
+static void note_published(struct proxy_launcher *launcher, const struct policy *policy)
+{
+    strlist_free(&launcher->published_rules);
+    strlist_add_all(&launcher->published_rules, &policy->publish);
+}
+
+int proxy_launcher_change_rules(struct proxy_launcher *launcher, const struct policy *policy,
+                                const struct strlist *values, struct error *error)
+{
+    serve(launcher);
+    bool needs_trust = policy_opens_tls(policy) && launcher->trust_files[0] >= 0;
+    bool has_failed = publish_all(launcher, policy, error) < 0 ||
+                      (needs_trust && send_trust_files(launcher, true, error) < 0) ||
+                      send_rules(launcher, policy, values, true, error) < 0 ||
+                      send_listeners(launcher, error) < 0;
+    close_sockets(launcher);
+    if (!has_failed)
+        note_published(launcher, policy);
+    return has_failed ? -1 : 0;
+}
+
 /* Checks what could make the proxy fail later, while the run can still be refused. */
 static int prepare(struct proxy_launcher *launcher, struct error *error)
 {
     const struct policy *policy = &launcher->plan->policy;
     struct upstreams upstreams = {0};
-    int status = policy->allow_host.count ? upstreams_init(&upstreams, environ, error) : 0;
+    int status = policy_names_hosts(policy) ? upstreams_init(&upstreams, environ, error) : 0;
     upstreams_free(&upstreams);
-    bool serves = policy->allow_host.count || policy->host_port.count || policy->publish.count;
-    if (status < 0 || (serves && http_load(error) < 0))
+    bool serves = policy_names_hosts(policy) || policy->host_port.count;
+    if (status < 0 || (serves && http_load(error) < 0) || publish_all(launcher, policy, error) < 0)
         return -1;
-    launcher->published = allocate(policy->publish.count * sizeof *launcher->published + 1);
-    STRLIST_EACH (ports, &policy->publish)
-        if (publish(launcher, ports, error) < 0)
-            return -1;
+    note_published(launcher, policy);
     return 0;
 }
 
@@ -273,6 +425,7 @@ struct proxy_launcher *proxy_launcher_open(struct loop *loop, const struct plan 
     struct proxy_launcher *launcher = allocate(sizeof *launcher);
     *launcher =
         (struct proxy_launcher){.loop = loop, .plan = plan, .observer = observer, .owner = owner};
+    memset(launcher->trust_files, -1, sizeof launcher->trust_files);
     int ends[2];
     if (prepare(launcher, error) < 0 ||
         (message_pair(ends) < 0 && fail_errno(error, "cannot make a socket pair"))) {
@@ -292,11 +445,13 @@ static void await_flush(struct proxy_launcher *launcher)
 {
     struct pollfd listener = {launcher->netns_fds[NETNS_FD_LISTENER].fd, POLLIN, 0};
     struct error ignored;
+    bool is_serving = launcher->is_serving;
     if (launcher->netns_fds[NETNS_FD_LISTENER].loop
             ? poll(&listener, 1, 0) > 0
             : launcher->netns_fds[NETNS_FD_INIT].events && keeper_has_written(launcher))
-        (void)start_proxy(launcher, &ignored);
-    if (!launcher->proxy_socket.loop || shutdown(launcher->proxy_socket.fd, SHUT_RDWR) < 0)
+        is_serving = hand_sockets_over(launcher, &ignored) == 0;
+    if (!is_serving || !launcher->proxy_socket.loop ||
+        shutdown(launcher->proxy_socket.fd, SHUT_RDWR) < 0)
         return;
     AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, launcher->proxy, 0);
     if (process >= 0)
@@ -314,6 +469,9 @@ void proxy_launcher_close(struct proxy_launcher *launcher)
         (void)kill(-launcher->proxy, SIGKILL); /* it has not been reaped, so the ID is its own */
         (void)TEMP_FAILURE_RETRY(waitpid(launcher->proxy, NULL, 0));
     }
+    for (size_t i = 0; i < TRUST_FILE_COUNT; i++)
+        close_fd(&launcher->trust_files[i]);
+    strlist_free(&launcher->published_rules);
     free(launcher->published);
     free(launcher);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/host_access.h"
+#include "util/coder.h"
 
 /* On 127.0.0.1, where a C library also asks if there is no resolv.conf. */
 #define RESOLVER_PORT 53
@@ -12,15 +13,40 @@
 /* Once that socket closes, the proxy has this long to pass on what the sandbox sent last. */
 #define FINAL_FLUSH_TIMEOUT_MS 1000
 enum proxy_message {
-    PROXY_ALLOW_HOST, /* to the proxy, like the next two: one value of the flag */
-    PROXY_DENY_HOST,
-    PROXY_HOST_PORT,
-    PROXY_PUBLISH, /* to the proxy: a listener on the host; the body is the inside port */
-    PROXY_SERVE,   /* to the proxy, last: each enum netns_fd, and whether to report uses */
-    PROXY_DENIAL,  /* from the proxy: what, a NUL, the hint */
-    PROXY_USE,     /* from the proxy, for --learn: a rule that a connection needed */
-    PROXY_FAILED,  /* from the proxy: the reason */
+    PROXY_BEGIN,       /* to the proxy, first: struct proxy_setup. It reads the rest once sealed. */
+    PROXY_TRUST_FILES, /* to the proxy: those of plan/trust.h; whether to answer with PROXY_DONE */
+    PROXY_RULES,       /* to the proxy: a memfd from proxy_rules_code(); the same */
+    PROXY_PUBLISH,     /* to the proxy: a listener on the host; struct port_pair */
+    PROXY_SERVE,       /* to the proxy: each enum netns_fd */
+
+    PROXY_DONE,           /* from the proxy: nothing, or why it could not */
+    PROXY_DENIAL,         /* from the proxy: what, a NUL, the hint */
+    PROXY_REQUEST_DENIAL, /* the same, for a request to a host that is allowed */
+    PROXY_USE,            /* from the proxy, for --learn: a rule that a connection needed */
+    PROXY_QUESTION,       /* from the proxy: struct destination, and a socket for the answer */
+    PROXY_DECISION,       /* from the proxy: struct decision */
+    PROXY_FAILED,         /* from the proxy: the reason */
 };
+
+/* What the proxy has to load while it still can. */
+struct proxy_setup {
+    bool may_relay, may_look_up, may_open_tls, reports_uses;
+};
+
+struct port_pair {
+    uint16_t host, inside;
+};
+
+/* For --ask. On a question's socket, it is the type of an empty message. */
+enum answer { ANSWER_NONE, ANSWER_NO, ANSWER_ONCE, ANSWER_ALWAYS };
+
+struct decision {
+    enum answer answer;
+    struct destination destination;
+};
+
+/* The policy's network rules, and NAME=VALUE for each credential. */
+void proxy_rules_code(struct coder *coder, struct policy *rules, struct strlist *values);
 
 /* The last two are made inside the sandbox's network namespace, if it has one. */
 enum netns_fd {

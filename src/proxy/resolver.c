@@ -1,7 +1,6 @@
 /* Answers the sandbox's DNS queries, and its keepers' questions. */
 #include "proxy/connection.h"
 
-#include "proxy/proxy_protocol.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -28,6 +27,15 @@ static bool is_search(const char *name)
     return false;
 }
 
+/* A host that the person will be asked about needs an address too. Its connection then waits. */
+static bool may_be_allowed(const struct proxy *proxy, const struct destination *destination,
+                           struct refusal *refusal)
+{
+    return access_allows(&proxy->access, destination, refusal) ||
+           (proxy_may_ask(proxy, destination) &&
+            strcasecmp(destination->name, proxy->own_name) != 0);
+}
+
 static void answer_query(struct proxy *proxy, const uint8_t *packet, size_t length,
                          struct buffer *reply)
 {
@@ -35,7 +43,7 @@ static void answer_query(struct proxy *proxy, const uint8_t *packet, size_t leng
     struct refusal refusal;
     if (!dns_parse_query(packet, length, &query))
         return;
-    if (query.host.name[0] && access_allows(&proxy->access, &query.host, &refusal)) {
+    if (query.host.name[0] && may_be_allowed(proxy, &query.host, &refusal)) {
         struct address address = fake_address_for(&proxy->fake_addresses, query.host.name);
         dns_add_reply(reply, packet, &query, &address);
         return;
@@ -56,7 +64,7 @@ static void answer_keeper(struct proxy *proxy, const struct message *question)
     destination.name[sizeof destination.name - 1] = '\0';
     bool is_named = destination.name[0];
     proxy_restore_name(proxy, &destination);
-    answer.is_allowed = access_allows(&proxy->access, &destination, &answer.refusal);
+    answer.is_allowed = may_be_allowed(proxy, &destination, &answer.refusal);
     answer.address = is_named && answer.is_allowed
                          ? fake_address_for(&proxy->fake_addresses, destination.name)
                          : destination.address;

@@ -7,7 +7,9 @@
 #include <string.h>
 
 #define MAX_LOGIN 255
-#define DEFAULT_PORT 1080 /* as in curl */
+/* As in curl. */
+#define DEFAULT_PORT 1080
+#define DEFAULT_TLS_PORT 443
 
 /* Lower case wins, and an empty value counts as unset. */
 static const char *find_variable(char *const *environment, const char *name)
@@ -58,8 +60,9 @@ static int parse_url(const char *url, struct upstream *upstream, struct error *e
         *separator = '\0';
         host = separator + strlen("://");
         upstream->socks = strcasecmp(copy, "socks5") == 0 || strcasecmp(copy, "socks5h") == 0;
-        if (!upstream->socks && strcasecmp(copy, "http") != 0)
-            return fail(error, "only http:// and socks5:// proxies can be used");
+        upstream->has_tls = strcasecmp(copy, "https") == 0;
+        if (!upstream->socks && !upstream->has_tls && strcasecmp(copy, "http") != 0)
+            return fail(error, "only http://, https:// and socks5:// proxies can be used");
     }
     char *at = strrchr(host, '@');
     if (at) {
@@ -72,7 +75,9 @@ static int parse_url(const char *url, struct upstream *upstream, struct error *e
     }
     host[strcspn(host, "/")] = '\0';
     char *colon = ends_with(host, "]") ? NULL : strrchr(host, ':');
-    upstream->server.port = colon ? port_parse(colon + 1, strlen(colon + 1)) : DEFAULT_PORT;
+    upstream->server.port = colon               ? port_parse(colon + 1, strlen(colon + 1))
+                            : upstream->has_tls ? DEFAULT_TLS_PORT
+                                                : DEFAULT_PORT;
     size_t length = colon ? (size_t)(colon - host) : strlen(host);
     if (!upstream->server.port || !destination_set_host(&upstream->server, host, length))
         return fail(error, "not a proxy's URL");

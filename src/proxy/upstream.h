@@ -6,7 +6,7 @@
 
 struct upstream {
     struct destination server; /* port 0 if there is none */
-    bool socks;
+    bool socks, has_tls;
     char *user, *password; /* NULL without a login */
     char *http_headers;    /* the login as header lines; may be empty */
 };

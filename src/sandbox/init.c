@@ -214,6 +214,20 @@ static int build_root(struct init *init)
     return 0;
 }
 
+static int send_trust_files(struct init *init)
+{
+    if (!plan_has_namespaces(init->plan) || !plan_has_trust_files(init->plan))
+        return 0;
+    int *fds = init->root.trust_files;
+    size_t count = 0;
+    while (count < TRUST_FILE_COUNT && fds[count] >= 0)
+        count++;
+    int status = message_send(init->init_socket, MSG_TRUST_FILES, NULL, 0, fds, count);
+    for (size_t i = 0; i < TRUST_FILE_COUNT; i++)
+        close_fd(&fds[i]);
+    return status < 0 ? fail_errno(&init->error, "cannot report to the supervisor") : 0;
+}
+
 static int pin_directories(struct init *init)
 {
     struct cover_tools tools = {.staging_device = init->root.staging_device, .blanks = -1};
@@ -415,10 +429,23 @@ static int serve(struct init *init)
 static _Noreturn void init_main(struct child_context *context, int init_socket, int job_socket)
 {
     static int (*const steps[])(struct init *) = {
-        leave_supervisor,   leave_root_identity, spawn_first_target, try_host,
-        try_network,        mount_caches,        report_acceptance,  build_root,
-        pin_directories,    restrict_programs,   prepare_guards,     join_network_late,
-        open_netns_sockets, drop_privileges,     report_ready,       serve,
+        leave_supervisor,
+        leave_root_identity,
+        spawn_first_target,
+        try_host,
+        try_network,
+        mount_caches,
+        report_acceptance,
+        build_root,
+        send_trust_files,
+        pin_directories,
+        restrict_programs,
+        prepare_guards,
+        join_network_late,
+        open_netns_sockets,
+        drop_privileges,
+        report_ready,
+        serve,
     };
     struct init init = {.context = context,
                         .plan = context->plan,

@@ -20,6 +20,7 @@ enum message_type {
     MSG_HOST_ACCEPTS, /* the backend works here */
     MSG_HOST_REFUSES, /* struct failure */
     MSG_CACHES_FAIL,  /* struct failure */
+    MSG_TRUST_FILES,  /* those of plan/trust.h, open for writing */
     MSG_READY,        /* with namespaces: the tmpfs, and the list of System V memory if any */
 
     /* On the job socket, to the keeper */

@@ -7,11 +7,16 @@
 #include "ns.h"
 #include "overlay/cache_mount.h"
 #include "overlay/overlay_mount.h"
+#include "plan/trust.h"
 #include "util/io.h"
 #include "util/memory.h"
+#include "util/path.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -225,7 +230,29 @@ static enum outcome await(struct sandbox *sandbox, uint32_t wanted, struct failu
     } while (message.type != wanted);
     if (wanted == MSG_READY)
         watchdog_take_fds(sandbox, &message);
+    if (wanted == MSG_TRUST_FILES &&
+        proxy_launcher_take_trust_files(sandbox->launcher, message.fds, &failure->error) < 0)
+        return FAILED;
     return LAUNCHED;
+}
+
+static enum outcome provide_trust_files(struct sandbox *sandbox, struct failure *failure)
+{
+    if (plan_has_namespaces(sandbox->context.plan))
+        return await(sandbox, MSG_TRUST_FILES, failure);
+    AUTO_MESSAGE struct message files;
+    memset(files.fds, -1, sizeof files.fds);
+    int top = sandbox->context.scratch.lock;
+    int status = mkdirat(top, TRUST_DIRECTORY + 1, 0700);
+    for (size_t i = 0; status >= 0 && i < COUNT_OF(trust_file_names); i++) {
+        AUTO_FREE char *path = path_join(TRUST_DIRECTORY + 1, trust_file_names[i]);
+        status = files.fds[i] = open_beneath(top, path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    }
+    if (status < 0 && fail_errno(&failure->error, "cannot make the sandbox's certificate files"))
+        return FAILED;
+    return proxy_launcher_take_trust_files(sandbox->launcher, files.fds, &failure->error) < 0
+               ? FAILED
+               : LAUNCHED;
 }
 
 static enum outcome attempt(struct sandbox *sandbox, struct failure *failure)
@@ -244,8 +271,13 @@ static enum outcome attempt(struct sandbox *sandbox, struct failure *failure)
     caches_sweep(context->caches);
     if (outcome == LAUNCHED && sandbox_info_describe(&sandbox->info, context, &failure->error) < 0)
         outcome = FAILED;
-    if (outcome == LAUNCHED &&
-        (context->is_live || context->caches || (has_namespaces && !*is_known_to_work)))
+    bool has_trust_files = sandbox->launcher && plan_has_trust_files(context->plan);
+    if (outcome == LAUNCHED && has_trust_files)
+        outcome = provide_trust_files(sandbox, failure);
+    /* Init sends those files only once the host has accepted it. */
+    bool is_in_doubt =
+        !has_trust_files && (context->caches || (has_namespaces && !*is_known_to_work));
+    if (outcome == LAUNCHED && (context->is_live || is_in_doubt))
         outcome = await(sandbox, context->is_live ? MSG_READY : MSG_HOST_ACCEPTS, failure);
     /* Not earlier: init may be waiting for this process's CPU. */
     if (outcome == LAUNCHED)

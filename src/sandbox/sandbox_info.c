@@ -1,6 +1,7 @@
 #include "sandbox/sandbox_info.h"
 
 #include "overlay/workspace.h"
+#include "plan/trust.h"
 #include "sandbox/child_context.h"
 #include "util/io.h"
 #include "util/memory.h"
@@ -167,6 +168,8 @@ int sandbox_info_describe(struct sandbox_info *info, const struct child_context 
     } else if (use_private_directory(info, context) < 0) {
         return fail_errno(error, "cannot prepare %s", context->scratch.path);
     }
+    if (policy_opens_tls(&plan->policy))
+        trust_set_variables(&info->environment, &plan->policy, context->scratch.path ?: "");
     set_default(&info->environment, "PWD", info->directory);
     strlist_unset_all(&info->environment, &plan->policy.unset_env);
     return 0;

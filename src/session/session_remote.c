@@ -153,7 +153,7 @@ static void sync_events(struct session *session, const struct result *result)
 {
     struct remote_session *remote = (struct remote_session *)session;
     on_message(remote, POLLIN);
-    if (!result_succeeded(result) || session->policy->allow_host.count ||
+    if (!result_succeeded(result) || policy_names_hosts(session->policy) ||
         session->policy->host_port.count)
         session_sync(session);
 }

@@ -16,10 +16,12 @@
  * contents are read from that section, by tools/dlopen-sonames. */
 #define LIBRARIES(X)                                                                               \
     X(LIBRARY_CJSON, "libcjson.so.1", "json", "Reading JSON, such as policy files and batches")    \
+    X(LIBRARY_CRYPTO, "libcrypto.so.3", "tls", "--credential, --allow-http and https:// proxies")  \
     X(LIBRARY_EXPAT, "libexpat.so.1", "xml", "Reading settings in XML, under --preset dev")        \
     X(LIBRARY_HTTP_PARSER, HTTP_PARSER_SONAME, "proxy", "--allow-host, --host-port and --publish") \
     X(LIBRARY_PCRE2, "libpcre2-8.so.0", "patterns", "Patterns in scripted shells and in schemas")  \
-    X(LIBRARY_SECCOMP, "libseccomp.so.2", "filters", "System call filters other than the presets")
+    X(LIBRARY_SECCOMP, "libseccomp.so.2", "filters", "System call filters other than the presets") \
+    X(LIBRARY_SSL, "libssl.so.3", "tls", "--credential, --allow-http and https:// proxies")
 
 #define LIBRARY_ID(id, soname, feature, description) id,
 enum library { LIBRARIES(LIBRARY_ID) };

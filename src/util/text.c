@@ -129,9 +129,11 @@ void text_add_shell_word(struct buffer *out, const char *word)
     buffer_add_char(out, '\'');
 }
 
+static const char base64_digits[] =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
 void text_add_base64(struct buffer *out, const char *bytes, size_t length)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     for (size_t at = 0; at < length; at += 3) {
         size_t count = length - at < 3 ? length - at : 3;
         uint32_t group = 0;
@@ -139,7 +141,27 @@ void text_add_base64(struct buffer *out, const char *bytes, size_t length)
             group |= (uint32_t)(unsigned char)bytes[at + i] << (16 - 8 * i);
         char quad[4] = {'=', '=', '=', '='};
         for (size_t i = 0; i <= count; i++)
-            quad[i] = digits[(group >> (18 - 6 * i)) & 63];
+            quad[i] = base64_digits[(group >> (18 - 6 * i)) & 63];
         buffer_add(out, quad, sizeof quad);
     }
+}
+
+bool text_decode_base64(struct buffer *out, const char *text, size_t length)
+{
+    char *end = buffer_reserve(out, length);
+    uint32_t bits = 0;
+    size_t at = 0;
+    for (unsigned count = 0; at < length; at++) {
+        const char *digit = memchr(base64_digits, text[at], sizeof base64_digits - 1);
+        if (!digit && !(text[at] && strchr(" \t\r\n=", text[at])))
+            break;
+        if (!digit)
+            continue;
+        bits = bits << 6 | (uint32_t)(digit - base64_digits);
+        count += 6;
+        if (count >= 8)
+            *end++ = (char)(bits >> (count -= 8));
+    }
+    buffer_resize(out, (size_t)(end - out->data));
+    return at == length;
 }

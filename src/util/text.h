@@ -25,3 +25,5 @@ void text_add_line(struct buffer *out, const char *label, const char *text);
 /* Adds one shell word, on one line, quoted only where it has to be. */
 void text_add_shell_word(struct buffer *out, const char *word);
 void text_add_base64(struct buffer *out, const char *bytes, size_t length);
+/* Passes over white space and padding. Returns false at any other byte that is no digit. */
+bool text_decode_base64(struct buffer *out, const char *text, size_t length);
