@@ -3,7 +3,7 @@
 
 start_internet() {
     export INTERNET=$BATS_FILE_TMPDIR/internet
-    have_namespaces || return 0
+    TEST_HOST='' have_namespaces || return 0
     mkdir -p "$INTERNET/www"
     openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=test \
         -addext 'subjectAltName=DNS:allowed.test,DNS:other.test,DNS:remote.test,DNS:upstream.test' \
@@ -20,7 +20,7 @@ stop_internet() {
 
 # From here on, sbx and "${ONLINE[@]}" COMMAND run in it.
 join_internet() {
-    need_namespaces
+    TEST_HOST='' need_namespaces
     unset {http,https,all,no}_proxy {HTTP,HTTPS,ALL,NO}_PROXY
     ONLINE=(nsenter --target "$INTERNET_PID" --net --mount)
     ((EUID == 0)) || ONLINE+=(--user --preserve-credentials)

@@ -45,6 +45,7 @@ enum {
         (ALL_OF_ABI_1 & ~(EXECUTE | READ | MAKE_CHAR | MAKE_BLOCK)) | REFER | TRUNCATE | IOCTL_DEV,
     FILE_RIGHTS = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV | RESOLVE_UNIX,
 };
+enum { BIND_TCP = 1 << 0, CONNECT_TCP = 1 << 1 };                 /* ABI 4 */
 enum { SCOPE_ABSTRACT_SOCKETS = 1 << 0, SCOPE_SIGNALS = 1 << 1 }; /* ABI 6 */
 enum { RULE_PATH_BENEATH = 1 };
 /* So that a crowded directory cannot slow the start. The keeper serves what is left out. */
@@ -71,11 +72,11 @@ static uint64_t rights_of_abi(int abi)
            (abi >= 5 ? IOCTL_DEV : 0) | (abi >= 9 ? RESOLVE_UNIX : 0);
 }
 
-static int create(struct ruleset *ruleset, uint64_t handled, uint64_t scopes, struct error *error)
+static int create(struct ruleset *ruleset, struct ruleset_attributes attributes,
+                  struct error *error)
 {
-    struct ruleset_attributes attributes = {.handled_files = handled, .scopes = scopes};
     int fd = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
-    *ruleset = (struct ruleset){fd, handled, error};
+    *ruleset = (struct ruleset){fd, attributes.handled_files, error};
     return fd < 0 ? fail_errno(error, "cannot make a Landlock ruleset") : 0;
 }
 
@@ -270,7 +271,7 @@ static int enter_shared_domain(const struct plan *plan, uint64_t rights, uint64_
 {
     /* A domain that handles any right over files forbids moving them unless it says otherwise. */
     struct ruleset shared;
-    if (create(&shared, rights | REFER, scopes, error) < 0)
+    if (create(&shared, (struct ruleset_attributes){rights | REFER, 0, scopes}, error) < 0)
         return -1;
     AUTO_CLOSE int fd = shared.fd;
     if (allow(&shared, "/", S_IFDIR, REFER) < 0 || allow_named_sockets(&shared, plan) < 0)
@@ -292,7 +293,13 @@ int landlock_build(const struct landlock_request *request, struct error *error)
         scopes &= ~(uint64_t)SCOPE_ABSTRACT_SOCKETS;
     }
     struct ruleset ruleset;
-    if (create(&ruleset, handled, scopes, error) < 0)
+    /* With no rule for any port, since the keeper binds and connects: see notify/loopback_calls.c.
+     */
+    bool closes_tcp =
+        plan_has_virtual_loopback(plan) && plan->host.landlock_abi >= LANDLOCK_ABI_NETWORK;
+    struct ruleset_attributes attributes = {handled, closes_tcp ? BIND_TCP | CONNECT_TCP : 0,
+                                            scopes};
+    if (create(&ruleset, attributes, error) < 0)
         return -1;
     AUTO_CLOSE int fd = ruleset.fd;
     int status = plan_has_namespaces(plan) ? allow_mounts(&ruleset, plan)
@@ -334,7 +341,7 @@ int landlock_close_files(bool keeps_reading, struct error *error)
         return 0;
     /* Name services answer on sockets. */
     uint64_t kept = keeps_reading ? READ | RESOLVE_UNIX : 0;
-    if (create(&ruleset, rights_of_abi(abi) & ~kept, 0, error) < 0)
+    if (create(&ruleset, (struct ruleset_attributes){rights_of_abi(abi) & ~kept, 0, 0}, error) < 0)
         return -1;
     AUTO_CLOSE int fd = ruleset.fd;
     return landlock_enter(fd, error);

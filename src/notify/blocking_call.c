@@ -5,7 +5,7 @@
  *
  * The kernel does not say when the thread that waits for an answer is gone, and since Linux 5.19 it
  * holds back that thread's signals until then. So the keeper checks on the thread at intervals. */
-#include "notify/call.h"
+#include "notify/sockets.h"
 
 #include "util/io.h"
 #include "util/memory.h"
@@ -154,17 +154,12 @@ static int64_t connect_once(const struct call *call, const void *context)
     return connect(connection->fd, address, connection->length) < 0 ? -errno : 0;
 }
 
-static int socket_option(int fd, int name)
-{
-    int value = 0;
-    return getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}) < 0 ? -1 : value;
-}
-
 /* The command shares the flag, and can clear it at any moment, so the timer is needed as well. */
 static int64_t connect_without_waiting(const struct connection *connection, int flags)
 {
     /* A datagram socket never waits here, and another thread may be reading from it. */
-    bool sets_flag = !(flags & O_NONBLOCK) && socket_option(connection->fd, SO_TYPE) != SOCK_DGRAM;
+    bool sets_flag =
+        !(flags & O_NONBLOCK) && socket_option(connection->fd, SOL_SOCKET, SO_TYPE) != SOCK_DGRAM;
     if (sets_flag && fcntl(connection->fd, F_SETFL, flags | O_NONBLOCK) < 0)
         return -errno;
     int64_t result = try_briefly(&connection->call, connect_once, connection);
@@ -197,7 +192,7 @@ static void on_writable(void *owner, short events)
 {
     (void)events;
     struct connection *connection = owner;
-    int code = socket_option(connection->fd, SO_ERROR);
+    int code = socket_option(connection->fd, SOL_SOCKET, SO_ERROR);
     /* As after a blocking call that failed, the socket can then be connected anew. */
     if (code > 0)
         (void)connect(connection->fd, &(struct sockaddr){AF_UNSPEC, ""}, sizeof(struct sockaddr));

@@ -39,8 +39,6 @@ int call_write(const struct call *call, uint64_t address, const void *bytes, siz
 int call_open(const struct call *call, int directory, const char *path, int flags);
 /* A copy of one of the thread's descriptors. */
 int call_copy_descriptor(const struct call *call, int number);
-/* The same for a socket, with a way round where it cannot be copied. */
-int call_borrow_socket(const struct call *call, int number, int family);
 /* Gives the thread a copy of `fd`, as `number` unless that is -1. Returns the number. */
 int call_give_descriptor(const struct call *call, int fd, int number, bool closes_on_exec);
 /* Makes a copy of `fd` the call's result. Returns what the handler should. */
@@ -75,6 +73,11 @@ pid_t call_start_child(const struct call *call, call_action *action, const void 
 
 /* The handlers of the table in handlers.c. */
 int64_t handle_connect(const struct call *call);
+int64_t handle_socket(const struct call *call);
+int64_t handle_bind(const struct call *call);
+int64_t handle_listen(const struct call *call);
+int64_t handle_socket_name(const struct call *call);
+int64_t handle_receive(const struct call *call);
 int64_t handle_socketpair(const struct call *call);
 int64_t handle_file_metadata(const struct call *call);
 int64_t handle_rename(const struct call *call);
@@ -91,5 +94,3 @@ int64_t handle_write(const struct call *call);
 int64_t handle_nested_landlock(const struct call *call);
 int64_t handle_nested_query(const struct call *call);
 void nested_landlock_start(const struct plan *plan);
-/* The part of handle_connect() that concerns IP. CALL_PROCEEDS leaves the call to the rest. */
-int64_t redirect_to_proxy(const struct call *call);

@@ -35,6 +35,10 @@ static const struct handler {
     bool emulates;
 } handlers[] = {
     {"connect", handle_connect, false},
+    {"socket", handle_socket, false},
+    {"listen", handle_listen, false},
+    {"getsockname getpeername", handle_socket_name, false},
+    {"recvfrom", handle_receive, false},
     {"seccomp", handle_nested_query, true},
     {"socketpair", handle_socketpair, false},
     {FILTER_METADATA_CALLS " " FILTER_ATTRIBUTE_CALLS, handle_file_metadata, false},
@@ -50,6 +54,7 @@ static const struct handler {
     {FILTER_RENAME_CALLS, handle_save, true},
     {"openat", handle_new_file, true},
     {BROKERED_CALLS, handle_write, false},
+    {"bind", handle_bind, false},
     {"landlock_restrict_self", handle_nested_landlock, false},
     {FILTER_RENAME_CALLS, handle_rename, false},
 };
@@ -104,7 +109,8 @@ void notify_listen(struct notifier *notifier, int listener)
     notifier->listener = listener;
     nested_landlock_start(notifier->plan);
     /* Since Linux 6.6 a call can hand its CPU straight to the keeper, and get it back likewise. */
-    if (plan_brokers_writes(notifier->plan) || plan_has_overlay(notifier->plan))
+    if (plan_brokers_writes(notifier->plan) || plan_has_overlay(notifier->plan) ||
+        plan_has_virtual_loopback(notifier->plan))
         (void)ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
 }
 

@@ -14,6 +14,7 @@ struct notifier {
     const struct plan *plan;
     struct loop *loop;
     int listener;
+    int ruleset;
     int proxy_socket;              /* see enum inside_message */
     const char *private_directory; /* without namespaces, else NULL */
     struct timespec started_at;    /* of the sandbox, by the wall clock */

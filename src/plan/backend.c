@@ -33,7 +33,8 @@ static const char *first_unenforceable(const struct plan *plan)
         return "--cap-add";
     if (policy->dry_run || policy->cow)
         return policy->cow ? "--cow" : "--dry-run";
-    if (policy->allow_host.count || policy->host_port.count || policy->publish.count)
+    if (plan->choice.backend == BACKEND_NONE &&
+        (policy->allow_host.count || policy->host_port.count || policy->publish.count))
         return "--allow-host, --host-port or --publish";
     if (policy_opens_tls(policy))
         return "--allow-http or --credential";
@@ -82,7 +83,10 @@ static int check_landlock(struct plan *plan, struct error *error)
         strlist_add(&plan->warnings, "landlock backend: on this kernel, abstract and datagram Unix "
                                      "sockets are closed");
     if (plan->policy.net == NET_NONE)
-        strlist_add(&plan->warnings, "landlock backend: there is no loopback network");
+        strlist_add(&plan->warnings, plan_has_virtual_loopback(plan)
+                                         ? "landlock backend: the loopback has no UDP, and other "
+                                           "programs on the host can reach its TCP servers"
+                                         : "landlock backend: there is no loopback network");
     return check_nested_rules(plan, error);
 }
 

@@ -9,6 +9,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* The first Landlock ABI that governs each. */
+enum { LANDLOCK_ABI_NETWORK = 4, LANDLOCK_ABI_SCOPES = 6, LANDLOCK_ABI_UNIX_SOCKETS = 9 };
+
 struct host {
     int landlock_abi; /* 0 if the kernel has no Landlock */
     uint64_t memory;  /* physical, in bytes */

@@ -8,9 +8,10 @@ struct host_restrictions {
     int listener_error; /* EBUSY if another process holds the one listener, EINVAL if none exist */
     int ptrace_scope;   /* Yama's */
     bool has_outer_filter, is_in_sbxrun;
-    bool may_refuse_network;     /* a network namespace, even where it gives the others */
-    bool forbids_reading_memory; /* an outer filter does */
-    bool forbids_tracing;        /* known only if there is no listener */
+    bool may_refuse_network;          /* a network namespace, even where it gives the others */
+    bool forbids_reading_memory;      /* an outer filter does */
+    bool forbids_copying_descriptors; /* likewise */
+    bool forbids_tracing;             /* known only if there is no listener */
 };
 
 /* Finds them out once for each process. */

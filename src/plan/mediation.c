@@ -89,14 +89,24 @@ static void list_losses(const struct plan *plan, struct strlist *losses)
                                                     : "blocked connections are not reported");
 }
 
+static const char *first_impossible(const struct plan *plan)
+{
+    const struct policy *policy = &plan->policy;
+    if (policy->learns || policy->host_port.count)
+        return policy->learns ? "--learn" : "--host-port";
+    if (plan_has_namespaces(plan))
+        return NULL;
+    return policy->allow_host.count ? "--allow-host" : policy->publish.count ? "--publish" : NULL;
+}
+
 int plan_check_mediation(struct plan *plan, struct error *error)
 {
     if (plan_mediation(plan) == MEDIATION_FULL)
         return 0;
     struct obstacle obstacle = plan_mediation_obstacle(plan);
-    if (plan->policy.learns || plan->policy.host_port.count)
-        return fail(error, "%s cannot work, because %s (%s)",
-                    plan->policy.learns ? "--learn" : "--host-port", obstacle.cause, obstacle.fix);
+    const char *flag = first_impossible(plan);
+    if (flag)
+        return fail(error, "%s cannot work, because %s (%s)", flag, obstacle.cause, obstacle.fix);
     AUTO_STRLIST struct strlist losses = {0};
     AUTO_BUFFER struct buffer text = {0};
     list_losses(plan, &losses);

@@ -35,11 +35,16 @@ static void point_at_proxy(struct plan *plan)
     /* The port serves SOCKS too, but some clients fail on a socks:// URL without a library. */
     set_variable(plan, "all_proxy", "ALL_PROXY", http);
     set_variable(plan, "no_proxy", "NO_PROXY", "localhost,127.0.0.1,::1,0.0.0.0");
+}
 
+static void point_at_resolver(struct plan *plan)
+{
+    plan_replace_file(plan, "/etc/resolv.conf", "nameserver 127.0.0.1\nsearch .\n");
     /* An allowed name must come from the resolver, even if the host's file has it. */
     AUTO_FREE char *hosts =
         format_string("127.0.0.1 localhost %s\n::1 localhost ip6-localhost\n", plan->host.name);
-    plan_replace_file(plan, "/etc/hosts", hosts);
+    if (policy_names_hosts(&plan->policy))
+        plan_replace_file(plan, "/etc/hosts", hosts);
 }
 
 static void warn_of_unreachable_credentials(struct plan *plan)
@@ -67,10 +72,9 @@ int plan_network(struct plan *plan, struct error *error)
     if (access_from_policy(&plan->access, policy, error) < 0)
         return -1;
     warn_of_unreachable_credentials(plan);
-    if (!plan_has_own_network(plan))
-        return 0;
-    plan_replace_file(plan, "/etc/resolv.conf", "nameserver 127.0.0.1\nsearch .\n");
     if (policy_names_hosts(policy))
         point_at_proxy(plan);
+    if (plan_has_own_network(plan))
+        point_at_resolver(plan);
     return 0;
 }

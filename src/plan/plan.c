@@ -1,5 +1,6 @@
 #include "plan/plan_private.h"
 
+#include "plan/mediation.h"
 #include "util/memory.h"
 #include "util/path.h"
 
@@ -18,10 +19,21 @@ bool plan_has_own_network(const struct plan *plan)
     return plan_has_namespaces(plan) && plan->policy.net == NET_NONE;
 }
 
+bool plan_has_virtual_loopback(const struct plan *plan)
+{
+    return plan->choice.backend == BACKEND_LANDLOCK && plan->policy.net == NET_NONE &&
+           plan_mediation(plan) == MEDIATION_FULL;
+}
+
+bool plan_has_proxy_port(const struct plan *plan)
+{
+    return policy_names_hosts(&plan->policy) || plan->policy.host_port.count;
+}
+
 bool plan_keepers_use_proxy(const struct plan *plan)
 {
     return policy_names_hosts(&plan->policy) || plan->policy.rules_may_change ||
-           (!plan_has_namespaces(plan) && plan->policy.net == NET_NONE);
+           plan_has_virtual_loopback(plan);
 }
 
 bool plan_has_trust_files(const struct plan *plan)

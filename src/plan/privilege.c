@@ -9,9 +9,6 @@
 #include <cap-ng.h>
 #include <string.h>
 
-#define LANDLOCK_ABI_SCOPES 6
-#define LANDLOCK_ABI_UNIX_SOCKETS 9
-
 static int plan_capabilities(struct plan *plan, struct error *error)
 {
     STRLIST_EACH (name, &plan->policy.cap_add) {
@@ -36,11 +33,17 @@ static unsigned filter_traits(const struct plan *plan)
     unsigned traits = plan->host.landlock_abi < LANDLOCK_ABI_UNIX_SOCKETS ? FILTER_UNIX_SOCKETS : 0;
     if (plan_brokers_writes(plan) && plan_mediation(plan) == MEDIATION_FULL)
         traits |= FILTER_BROKER;
+    bool is_virtual = plan_has_virtual_loopback(plan);
+    if (plan->host.restrictions.forbids_copying_descriptors &&
+        plan_mediation(plan) == MEDIATION_FULL && (is_virtual || traits & FILTER_UNIX_SOCKETS))
+        traits |= FILTER_HOLDS_SOCKETS;
     if (plan_has_namespaces(plan))
         return traits;
     if (plan->host.landlock_abi < LANDLOCK_ABI_SCOPES)
         traits |= FILTER_SIGNALS;
     traits |= FILTER_HOST_VIEW | FILTER_STAY_DUMPABLE;
+    if (is_virtual)
+        return traits | FILTER_LOOPBACK | (policy_may_connect(&plan->policy) ? FILTER_RESOLVER : 0);
     return traits | (plan->policy.net == NET_NONE ? FILTER_NO_INTERNET : 0);
 }
 
@@ -65,6 +68,9 @@ int plan_privilege(struct plan *plan, struct error *error)
         policy->git_config_edits && plan->protected_paths.count && !plan_brokers_writes(plan);
     if ((plan_has_overlay(plan) || edits_config) && !policy->seccomp)
         filter_ask_about(&plan->filter, FILTER_RENAME_CALLS);
+    if (plan_has_virtual_loopback(plan) && plan->host.landlock_abi < LANDLOCK_ABI_NETWORK &&
+        !policy->seccomp)
+        filter_ask_about(&plan->filter, "landlock_restrict_self"); /* the keeper binds for it */
     if (plan_saves_files(plan))
         filter_ask_about_saving(&plan->filter);
     if (plan_mediation(plan) != MEDIATION_FULL)

@@ -82,15 +82,16 @@ static void on_request(void *owner, short events)
     }
     if (!message_body(&request, &to, sizeof to) || !address_is_loopback(&to.address))
         return;
-    AUTO_CLOSE int fd = dialer->connect ? dialer->connect(dialer->watch.loop, &to.address, to.port)
-                                        : start_connection(&to.address, to.port);
+    AUTO_CLOSE int fd = dialer->dial(&to.address, to.port);
     /* With no answer, the proxy drops the connection that it was for. */
     if (fd >= 0 && set_nonblocking(request.fds[0]) == 0)
         (void)message_send(request.fds[0], 0, NULL, 0, &fd, 1);
 }
 
-void netns_sockets_watch(struct inside_dialer *dialer, struct loop *loop, int netns_socket)
+void netns_sockets_watch(struct inside_dialer *dialer, struct loop *loop, int netns_socket,
+                         inside_dial *dial)
 {
+    dialer->dial = dial;
     if (netns_socket >= 0)
         watch_start(&dialer->watch, loop, netns_socket, POLLIN, on_request, dialer);
 }

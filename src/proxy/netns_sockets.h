@@ -13,11 +13,14 @@ int start_connection(const struct address *to, uint16_t port);
 /* Sends the proxy launcher its sockets. Needs the right to bind a low port. */
 int netns_sockets_open(int netns_socket, const struct policy *policy, struct error *error);
 
+/* start_connection(), or what takes its place without a network namespace. */
+typedef int inside_dial(const struct address *to, uint16_t port);
+
 struct inside_dialer {
     struct watch watch;
-    /* Takes the place of start_connection(), unless it is NULL. */
-    int (*connect)(struct loop *loop, const struct address *to, uint16_t port);
+    inside_dial *dial;
 };
 
 /* Answers the proxy's requests for connections to published ports. */
-void netns_sockets_watch(struct inside_dialer *dialer, struct loop *loop, int netns_socket);
+void netns_sockets_watch(struct inside_dialer *dialer, struct loop *loop, int netns_socket,
+                         inside_dial *dial);

@@ -3,6 +3,7 @@
 
 #include "confine/git_guard.h"
 #include "confine/limits.h"
+#include "proxy/netns_sockets.h"
 #include "sandbox/protocol.h"
 #include "sandbox/shared_state.h"
 #include "util/runtime_dir.h"
@@ -30,6 +31,7 @@ struct child_context {
 
     /* Init adds these. */
     int ruleset, staging;
+    inside_dial *dial_inside;
     struct strlist granted_files;                             /* see sandbox/stale_grants.h */
     struct strlist allowed_programs, denied_programs, pieces; /* see confine/landlock.h */
     struct git_guard git_guard;

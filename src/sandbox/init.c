@@ -21,6 +21,7 @@
 #include "confine/mounts.h"
 #include "confine/programs.h"
 #include "explain/discarded.h"
+#include "notify/loopback.h"
 #include "ns.h"
 #include "overlay/cache_mount.h"
 #include "overlay/overlay_mount.h"
@@ -280,9 +281,12 @@ static int join_network_late(struct init *init)
     return init->plan->host.restrictions.may_refuse_network ? 0 : join_network(init);
 }
 
-static int open_netns_sockets(struct init *init)
+static int open_network(struct init *init)
 {
     struct child_context *context = init->context;
+    context->dial_inside = plan_has_own_network(init->plan) ? start_connection : loopback_dial;
+    if (plan_has_virtual_loopback(init->plan) && loopback_open() < 0)
+        return fail_errno(&init->error, "cannot reserve a port for the sandbox's loopback");
     if (!plan_has_own_network(init->plan))
         return 0;
     int status = netns_sockets_open(context->netns_socket, &init->plan->policy, &init->error);
@@ -413,7 +417,7 @@ static int serve(struct init *init)
     if (init->context->watchdog_socket >= 0)
         watch_start(&watchdog, loop, init->context->watchdog_socket, POLLIN, on_watchdog_gone,
                     init);
-    netns_sockets_watch(&dialer, loop, init->context->netns_socket);
+    netns_sockets_watch(&dialer, loop, init->context->netns_socket, init->context->dial_inside);
     watch_start(&init_socket, loop, init->init_socket, POLLIN, on_init_socket, init);
     int status = signals_start(&init->signals, loop, (const int[]){SIGCHLD, 0}, on_child, init);
     while (status == 0 && !init->is_done)
@@ -442,7 +446,7 @@ static _Noreturn void init_main(struct child_context *context, int init_socket, 
         restrict_programs,
         prepare_guards,
         join_network_late,
-        open_netns_sockets,
+        open_network,
         drop_privileges,
         report_ready,
         serve,

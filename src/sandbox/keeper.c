@@ -386,6 +386,7 @@ void keeper_run(const struct child_context *context, int job_socket, struct targ
         .context = context,
         .loop = loop_create(),
         .notifier = {.plan = context->plan,
+                     .ruleset = context->ruleset,
                      .proxy_socket = context->netns_socket,
                      .private_directory = context->scratch.path,
                      .started_at = context->started_at,
@@ -412,7 +413,8 @@ void keeper_run(const struct child_context *context, int job_socket, struct targ
 
     watch_start(&keeper.job_socket, keeper.loop, job_socket, POLLIN, on_job_socket, &keeper);
     if (!context->is_live && context->plan->policy.publish.count)
-        netns_sockets_watch(&keeper.dialer, keeper.loop, context->netns_socket);
+        netns_sockets_watch(&keeper.dialer, keeper.loop, context->netns_socket,
+                            context->dial_inside);
     watch_target(&keeper, target);
     if (context->watchdog_socket >= 0)
         watch_start(&keeper.watchdog_socket, keeper.loop, context->watchdog_socket, POLLIN,

@@ -126,9 +126,10 @@ static enum outcome prepare(struct sandbox *sandbox, struct error *error)
     unsigned helpers = HELPERS(context->is_live);
     if (cgroup_create(&context->cgroup, &plan->policy, helpers, error) < 0)
         return FAILED;
-    if (plan_has_own_network(plan) && !(sandbox->launcher = proxy_launcher_open(
-                                            sandbox->loop, plan, &context->netns_socket,
-                                            &sandbox->observer->proxy, sandbox->owner, error)))
+    if ((plan_has_own_network(plan) || plan_has_virtual_loopback(plan)) &&
+        !(sandbox->launcher =
+              proxy_launcher_open(sandbox->loop, plan, &context->netns_socket,
+                                  &sandbox->observer->proxy, sandbox->owner, error)))
         return FAILED;
     /* A command can multiply a pattern's matches, and must not get the weaker fallback by that. */
     if (plan->choice.maps_root && !(context->trees = idmap_open_trees(plan, error)))

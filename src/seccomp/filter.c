@@ -5,6 +5,7 @@
 #include "seccomp/observed_calls.h"
 #include "seccomp/oci_profile.h"
 #include "seccomp/rules.h"
+#include "seccomp/socket_calls.h"
 #include "seccomp/unmediated.h"
 #include "util/memory.h"
 #include "util/text.h"
@@ -127,6 +128,13 @@ void filter_adapt(struct filter *filter, enum filter_channel channel, bool has_f
     filter->channel = channel;
 }
 
+static void add_socket_calls(struct filter *filter)
+{
+    struct buffer code = start_addition(filter);
+    filter_add_socket_calls(filter->traits, &code);
+    finish_addition(filter, code);
+}
+
 static void add_broker(struct filter *filter)
 {
     struct buffer code = start_addition(filter);
@@ -156,8 +164,11 @@ static void add_observer(struct filter *filter, const struct policy *policy)
 int filter_create(struct filter *filter, const struct policy *policy, unsigned traits,
                   struct error *error)
 {
-    if (choose(filter, policy, traits & ~(FILTER_BROKER | FILTER_STAY_DUMPABLE), error) < 0)
+    if (choose(filter, policy, traits & FILTER_STOCK_TRAITS, error) < 0)
         return -1;
+    filter->traits |= traits;
+    if (traits & (FILTER_LOOPBACK | FILTER_HOLDS_SOCKETS))
+        add_socket_calls(filter);
     if (traits & FILTER_BROKER)
         add_broker(filter);
     if (traits & FILTER_STAY_DUMPABLE)

@@ -34,6 +34,10 @@ enum filter_trait {
     FILTER_NO_MEMFD = 1 << 4,           /* programs in memory files escape rules about exec */
     FILTER_BROKER = 1 << 5,             /* protected paths: see seccomp/brokered_calls.h */
     FILTER_STAY_DUMPABLE = 1 << 6,      /* the keeper or the watchdog must see into processes */
+    /* These three are for seccomp/socket_calls.h. */
+    FILTER_LOOPBACK = 1 << 10,      /* see notify/loopback_calls.c */
+    FILTER_RESOLVER = 1 << 11,      /* see notify/resolver_socket.c */
+    FILTER_HOLDS_SOCKETS = 1 << 12, /* see notify/held_sockets.c */
 };
 
 /* How the calls that are for the keeper reach it. */

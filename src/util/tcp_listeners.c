@@ -9,9 +9,10 @@
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-/* Returns -1 where the kernel lacks inet_diag. */
-static int ask_kernel(uint8_t family, uint16_t port)
+/* Returns the socket on which the list arrives, or -1. A port of 0 matches any. */
+static int request_list(int family, uint32_t states, uint16_t own_port, uint16_t peer_port)
 {
     struct {
         struct nlmsghdr header;
@@ -20,18 +21,24 @@ static int ask_kernel(uint8_t family, uint16_t port)
         {.nlmsg_len = sizeof request,
          .nlmsg_type = SOCK_DIAG_BY_FAMILY,
          .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
-        {.sdiag_family = family,
+        {.sdiag_family = (uint8_t)family,
          .sdiag_protocol = IPPROTO_TCP,
-         .idiag_states = 1 << TCP_LISTEN,
-         .id.idiag_sport = htons(port)},
+         .idiag_states = states,
+         .id = {.idiag_sport = htons(own_port), .idiag_dport = htons(peer_port)}},
     };
+    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    return fd < 0 || send(fd, &request, sizeof request, 0) < 0 ? -1 : take_fd(&fd);
+}
+
+/* Returns -1 where the kernel lacks inet_diag. */
+static int ask_kernel(uint8_t family, uint16_t port)
+{
     struct {
         struct nlmsghdr header;
         int code; /* if it is the end of the list */
     } first;
-    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-    if (fd < 0 || send(fd, &request, sizeof request, 0) < 0 ||
-        recv(fd, &first, sizeof first, MSG_DONTWAIT) != sizeof first)
+    AUTO_CLOSE int fd = request_list(family, 1 << TCP_LISTEN, port, 0);
+    if (fd < 0 || recv(fd, &first, sizeof first, MSG_DONTWAIT) != sizeof first)
         return -1;
     if (first.header.nlmsg_type == SOCK_DIAG_BY_FAMILY)
         return 1;
@@ -66,4 +73,36 @@ bool port_has_listener(uint16_t port)
 {
     return port && (has_listener(AF_INET, "/proc/net/tcp", port) ||
                     has_listener(AF_INET6, "/proc/net/tcp6", port));
+}
+
+static void put_address(struct sockaddr *out, int family, const uint32_t address[4], uint16_t port)
+{
+    struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = port, .sin_addr = {address[0]}};
+    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = port};
+    memcpy(&v6.sin6_addr, address, sizeof v6.sin6_addr);
+    if (family == AF_INET)
+        memcpy(out, &v4, sizeof v4);
+    else
+        memcpy(out, &v6, sizeof v6);
+}
+
+bool tcp_socket_find(int family, ino_t inode, uint16_t port, bool is_peers, struct sockaddr *own,
+                     struct sockaddr *peer)
+{
+    struct nlmsghdr part[2048];
+    AUTO_CLOSE int fd =
+        request_list(family, ~(1U << TCP_TIME_WAIT), is_peers ? 0 : port, is_peers ? port : 0);
+    for (ssize_t length; fd >= 0 && (length = recv(fd, part, sizeof part, MSG_DONTWAIT)) > 0;) {
+        for (struct nlmsghdr *at = part; NLMSG_OK(at, length); at = NLMSG_NEXT(at, length)) {
+            const struct inet_diag_msg *socket = NLMSG_DATA(at);
+            if (at->nlmsg_type != SOCK_DIAG_BY_FAMILY)
+                return false;
+            if (socket->idiag_inode != inode)
+                continue;
+            put_address(own, family, socket->id.idiag_src, socket->id.idiag_sport);
+            put_address(peer, family, socket->id.idiag_dst, socket->id.idiag_dport);
+            return true;
+        }
+    }
+    return false;
 }
