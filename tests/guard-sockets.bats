@@ -6,32 +6,6 @@ load guards
 
 ABIS="2 4"
 
-# Starts a decoy server, and sets $PORT if it has one: serve KIND PLACE
-serve() {
-    LOG=$(mktemp -p "$SCRATCH")
-    background ./probe listen "$@" >>"$LOG"
-    eventually grep -q ready "$LOG"
-    read -r _ PORT <"$LOG"
-}
-
-# Sending a datagram can seem to work when it goes nowhere, so check what the server got.
-#     never_arrives [OPTION...] -- COMMAND...
-never_arrives() {
-    local backend abi
-    : >"$LOG"
-    for backend in $(backends); do
-        for abi in $ABIS 99; do
-            echo "backend $backend, Landlock ABI $abi: $*"
-            SBXRUN_LANDLOCK_ABI=$abi sbx --backend "$backend" "$@"
-            expect '.status == "exited" and .exit_code <= 1'
-            [[ ! -s $LOG ]]
-        done
-    done
-    open_outside "$@"
-    eventually grep -q arrived "$LOG"
-    [[ $(<"$LOG") == arrived ]]
-}
-
 # bats test_tags=vm
 @test "a host socket outside the grants cannot be reached" {
     serve unix "$OUTSIDE/socket"

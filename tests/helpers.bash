@@ -133,7 +133,7 @@ use_fixture() {
     local built=$REPO/build/tests/fixtures/$1
     [[ $built -nt $REPO/tests/fixtures/$1.c ]] || built=$BATS_RUN_TMPDIR/fixture-$1
     if [[ ! -x $built ]]; then
-        cc -D_GNU_SOURCE -Wall -Wextra -o "$built.$$" "$REPO/tests/fixtures/$1.c"
+        cc -D_GNU_SOURCE -Wall -Wextra -pthread -o "$built.$$" "$REPO/tests/fixtures/$1.c"
         mv "$built.$$" "$built"
     fi
     cp "$built" "$1"

@@ -38,6 +38,7 @@ enum { ANY_IPV4 = 1, ANY_IPV6 = 2, DUAL_STACK = 4 };
 static struct {
     atomic_uint next_port;
     uint8_t wildcards[UINT16_MAX + 1];
+    uint8_t numbered_lanes[UINT16_MAX + 1]; /* the last of 2 to 222 in which it was bound, or 0 */
 } * shared;
 static uint16_t real_port;
 
@@ -125,9 +126,10 @@ static unsigned lane_for_connecting(const struct destination *to)
 
 static int bind_port(int fd, unsigned lane, uint8_t wildcard, uint16_t port)
 {
-    uint8_t *known = &shared->wildcards[port];
+    uint8_t *known = &shared->wildcards[port], *numbered = &shared->numbered_lanes[port];
     bool is_covered = lane != LANE_IPV4 && *known & (lane == LANE_IPV6 ? DUAL_STACK : ANY_IPV4);
     if ((is_covered && is_taken(LANE_IPV4, port)) ||
+        (wildcard & ANY_IPV4 && *numbered && is_taken(*numbered, port)) ||
         (wildcard & DUAL_STACK && is_taken(LANE_IPV6, port)))
         return -EADDRINUSE;
     union socket_address address;
@@ -137,6 +139,8 @@ static int bind_port(int fd, unsigned lane, uint8_t wildcard, uint16_t port)
     unsigned outdated = (lane == LANE_IPV4 || is_covered ? ANY_IPV4 | DUAL_STACK : 0) |
                         (lane == LANE_IPV6 ? ANY_IPV6 : 0);
     *known = (uint8_t)((*known & ~outdated) | wildcard);
+    if (lane != LANE_IPV4 && lane != LANE_IPV6)
+        *numbered = (uint8_t)lane;
     return 0;
 }
 

@@ -52,21 +52,25 @@ static bool ask_proxy(const struct call *call, const struct destination *to,
 /* Without mounts the command reads the host's /etc/hosts, and so never asks the resolver for a name
  * that is in there. */
 static bool has_allowed_name(const struct call *call, const struct destination *to,
-                             struct address *fake)
+                             struct address *fake, struct refusal *refusal)
 {
     const struct plan *plan = call->notifier->plan;
+    bool is_loopback = address_is_loopback(&to->address);
     AUTO_STRLIST struct strlist names = {0};
-    if (!plan_has_namespaces(plan) && plan->policy.allow_host.count)
+    if (!plan_has_namespaces(plan) && (!is_loopback || plan->policy.allow_host.count))
         hosts_file_names(to->address.bytes, &names);
-    STRLIST_EACH (name, &names) {
+    for (size_t i = names.count; i-- > 0;) { /* so that a denial has the first name */
         struct destination named = {.port = to->port};
         struct redirect_answer answer;
-        if (!destination_set_host(&named, name, strlen(name)) ||
-            strcmp(named.name, "localhost") == 0 || !ask_proxy(call, &named, &answer) ||
-            !answer.is_allowed)
+        if (!destination_set_host(&named, names.items[i], strlen(names.items[i])) ||
+            strcmp(named.name, "localhost") == 0 || !ask_proxy(call, &named, &answer))
             continue;
-        *fake = answer.address;
-        return true;
+        if (answer.is_allowed) {
+            *fake = answer.address;
+            return true;
+        }
+        if (!is_loopback)
+            *refusal = answer.refusal;
     }
     return false;
 }
@@ -79,7 +83,7 @@ bool redirect_is_allowed(const struct call *call, const struct destination *to,
     *header = (struct redirect_header){REDIRECT_MAGIC, to->address, to->port};
     if (!is_fake_address(&to->address) || !plan_keepers_use_proxy(plan))
         answer.is_allowed = access_allows(&plan->access, to, &answer.refusal) ||
-                            has_allowed_name(call, to, &header->address);
+                            has_allowed_name(call, to, &header->address, &answer.refusal);
     else if (!ask_proxy(call, to, &answer))
         return false;
     if (!answer.is_allowed)

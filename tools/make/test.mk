@@ -10,7 +10,7 @@ test-programs: $(BINARY) unit-tests $(FIXTURES) $(MCP_CLIENTS)
 
 $(BUILD)/tests/fixtures/%: tests/fixtures/%.c
 	@mkdir -p $(@D)
-	$(CC) -D_GNU_SOURCE -Wall -Wextra -o $@ $<
+	$(CC) -D_GNU_SOURCE -Wall -Wextra -pthread -o $@ $<
 
 test: test-programs
 	@tests/run $(TESTS)
