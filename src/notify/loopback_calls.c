@@ -220,7 +220,7 @@ static int64_t connect_tcp(const struct call *call, int *fd, const struct destin
     /* This is how some programs ask whether a connection has been made. */
     bool is_connected = getpeername(*fd, &address.any, &(socklen_t){sizeof address}) == 0;
     if (!is_connected && is_loopback && to->port == PROXY_PORT &&
-        plan_has_proxy_port(call->notifier->plan))
+        policy_may_connect(&call->notifier->plan->policy))
         return connect_to_proxy(call, *fd, to->port, NULL);
     if (!is_connected && to->port && !(is_loopback && loopback_has_server(to)) &&
         redirect_is_allowed(call, to, &header))

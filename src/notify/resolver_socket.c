@@ -101,7 +101,7 @@ int64_t resolver_socket_connect(const struct call *call, struct resolver_socket 
         return 0;
     }
     if (to->port && !address_is_loopback(&to->address) && !is_fake_address(&to->address) &&
-        !plan_has_proxy_port(call->notifier->plan))
+        !policy_may_connect(&call->notifier->plan->policy))
         call_report(call, DENIAL_NETWORK, destination_format(to).text, "--net host");
     return -ENETUNREACH;
 }

@@ -57,7 +57,7 @@ static bool has_allowed_name(const struct call *call, const struct destination *
     const struct plan *plan = call->notifier->plan;
     bool is_loopback = address_is_loopback(&to->address);
     AUTO_STRLIST struct strlist names = {0};
-    if (!plan_has_namespaces(plan) && (!is_loopback || plan->policy.allow_host.count))
+    if (!plan_has_namespaces(plan) && (!is_loopback || policy_may_connect(&plan->policy)))
         hosts_file_names(to->address.bytes, &names);
     for (size_t i = names.count; i-- > 0;) { /* so that a denial has the first name */
         struct destination named = {.port = to->port};

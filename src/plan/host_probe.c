@@ -46,7 +46,8 @@ static int try_in_child(void *context)
     found->forbids_copying_descriptors = true;
     found->forbids_reading_memory = process_vm_readv(getpid(), &self, 1, &self, 1, 0) < 0;
     found->forbids_tracing = found->listener_error && ptrace(PTRACE_TRACEME, 0, 0L, 0L) < 0;
-    found->forbids_copying_descriptors = syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 && errno != EBADF;
+    found->forbids_copying_descriptors =
+        !found->listener_error && syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 && errno != EBADF;
     return 0;
 }
 

@@ -96,7 +96,7 @@ static const char *first_impossible(const struct plan *plan)
         return policy->learns ? "--learn" : "--host-port";
     if (plan_has_namespaces(plan))
         return NULL;
-    return policy->allow_host.count ? "--allow-host" : policy->publish.count ? "--publish" : NULL;
+    return policy_names_hosts(policy) ? "--allow-host" : policy->publish.count ? "--publish" : NULL;
 }
 
 int plan_check_mediation(struct plan *plan, struct error *error)

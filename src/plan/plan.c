@@ -25,11 +25,6 @@ bool plan_has_virtual_loopback(const struct plan *plan)
            plan_mediation(plan) == MEDIATION_FULL;
 }
 
-bool plan_has_proxy_port(const struct plan *plan)
-{
-    return policy_names_hosts(&plan->policy) || plan->policy.host_port.count;
-}
-
 bool plan_keepers_use_proxy(const struct plan *plan)
 {
     return policy_names_hosts(&plan->policy) || plan->policy.rules_may_change ||

@@ -162,7 +162,6 @@ bool plan_has_overlay(const struct plan *plan);
 bool plan_has_own_network(const struct plan *plan);
 /* Whether the keeper stands in for a network namespace: see notify/loopback.c. */
 bool plan_has_virtual_loopback(const struct plan *plan);
-bool plan_has_proxy_port(const struct plan *plan);
 bool plan_keepers_use_proxy(const struct plan *plan);
 bool plan_has_trust_files(const struct plan *plan);
 bool plan_observes(const struct plan *plan);
