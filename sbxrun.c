@@ -1,4 +1,5 @@
 /* Reads the command line and hands it to a mode. docs/architecture.md follows a run from here. */
+#include "cli/check_probe.h"
 #include "cli/mode_print.h"
 #include "cli/modes.h"
 #include "cli/report.h"
@@ -9,6 +10,7 @@
 #include "util/io.h"
 #include "util/memory.h"
 #include "util/signals.h"
+#include "util/text.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -76,6 +78,8 @@ int main(int argc, char **argv)
 {
     if (argc == 1 && strcmp(argv[0], PROXY_PROGRAM_NAME) == 0)
         return proxy_main();
+    if (argc == 3 && starts_with(argv[1], PROBE_FLAG))
+        return probe_main(argv[1] + strlen(PROBE_FLAG), argv[2]);
     memory_on_exhaustion(report_out_of_memory);
     init_know_arguments(argv);
     struct error error;

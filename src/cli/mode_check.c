@@ -1,27 +1,26 @@
 /* sbxrun --check: finds out what works here by running real sandboxes. */
 #include "cli/modes.h"
 
+#include "cli/check_trial.h"
 #include "cli/report.h"
-#include "job/runner.h"
 #include "job/snippet.h"
 #include "json.h"
-#include "plan/plan.h"
-#include "util/io.h"
+#include "plan/mediation.h"
+#include "policy/values.h"
 #include "util/memory.h"
 #include "util/runtime_dir.h"
 #include "util/text.h"
 
-#include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #define MIB (1 << 20)
-#define MAX_FEATURES 8
+#define MAX_FEATURES 24
 
 struct feature {
     const char *name;
     bool is_available;
-    char *detail;
-    const char *fix;
+    char *detail, *fix;
 };
 
 struct report {
@@ -30,28 +29,6 @@ struct report {
     struct feature features[MAX_FEATURES];
     size_t feature_count;
 };
-
-static void keep_result(void *owner, struct result *result)
-{
-    *(struct result *)owner = *result;
-    *result = (struct result){0};
-}
-
-static struct result try_policy(const struct policy *policy)
-{
-    static const struct job_observer observer = {.done = keep_result};
-    struct result result = {.exit_code = -1};
-    struct loop *loop = loop_create();
-    run_start(loop, NULL,
-              &(struct job_spec){.argv = (char *[]){"true", NULL},
-                                 .policy = policy,
-                                 .observer = &observer,
-                                 .owner = &result});
-    while (result.exit_code < 0 && loop_step(loop) == 0)
-        ;
-    loop_free(loop);
-    return result;
-}
 
 /* A policy is not unhealthy for leaving the trial's own program out. */
 static struct result try_given_policy(const struct policy *given)
@@ -63,29 +40,39 @@ static struct result try_given_policy(const struct policy *given)
     return try_policy(&policy);
 }
 
+/* An error that has a fix ends with it in parentheses. That one is closer to the cause than `fix`.
+ */
 static void add_feature(struct report *report, const char *name, bool is_available,
                         const char *detail, const char *fix)
 {
-    report->features[report->feature_count++] =
-        (struct feature){name, is_available, copy_string(detail), is_available ? NULL : fix};
+    const char *hint = NULL;
+    for (const char *at = detail; !is_available && at && ends_with(at, ")") && (at = strstr(at, " (")); at++)
+        hint = at;
+    report->features[report->feature_count++] = (struct feature){
+        name, is_available,
+        hint ? copy_bytes(detail, (size_t)(hint - detail)) : copy_string(detail),
+        hint ? copy_bytes(hint + 2, strlen(hint) - 3) : copy_string(is_available ? NULL : fix)};
 }
 
-static bool setting_is(const char *path, char value)
+/* What a command can do depends on how much of it the keeper can see. */
+static void check_uses(struct report *report)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    return read_file(AT_FDCWD, path, 64, &text) == 0 && text.length == 2 && text.data[0] == value;
-}
-
-static const char *fix_for_namespaces(void)
-{
-    if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1'))
-        return "load sbxrun's AppArmor profile: see HOSTS in sbxrun(1)";
-    if (setting_is("/proc/sys/user/max_user_namespaces", '0'))
-        return "sysctl user.max_user_namespaces=15000";
-    if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", '0'))
-        return "sysctl kernel.unprivileged_userns_clone=1";
-    return "in Docker, run with --security-opt seccomp=unconfined --security-opt "
-           "apparmor=unconfined --security-opt systempaths=unconfined";
+    AUTO_POLICY struct policy policy = {0};
+    struct error ignored;
+    policy_init(&policy, PRESET_BASIC);
+    (void)value_read_choice(&backend_type, report->trial.backend ?: "auto", (int *)&policy.backend,
+                            &ignored);
+    struct plan *plan = plan_create(&policy, &ignored);
+    struct obstacle obstacle = {0};
+    if (plan && plan_mediation(plan) != MEDIATION_FULL)
+        obstacle = plan_mediation_obstacle(plan);
+    AUTO_FREE char *fix =
+        obstacle.cause ? format_string("%s: %s", obstacle.cause, obstacle.fix) : NULL;
+    for (const struct feature_trial *trial = feature_trials; trial->name; trial++) {
+        AUTO_FREE char *problem = try_feature(trial, policy.backend);
+        add_feature(report, trial->name, !problem, problem, fix);
+    }
+    plan_release(plan);
 }
 
 static void check_namespaces(struct report *report)
@@ -95,13 +82,13 @@ static void check_namespaces(struct report *report)
     policy.backend = BACKEND_NAMESPACES;
     struct result plain = try_policy(&policy);
     add_feature(report, "user_namespaces", result_succeeded(&plain), plain.error,
-                fix_for_namespaces());
+                "see HOSTS in sbxrun(1)");
     result_free(&plain);
 
     struct error error;
     struct scratch scratch;
     struct result overlay = {0};
-    if (scratch_create(&scratch, "/tmp", &error) < 0) {
+    if (scratch_create_anywhere(&scratch, "/tmp", &error) < 0) {
         result_fail(&overlay, STATUS_SETUP_FAILED, "%s", error.text);
     } else {
         policy.dry_run = true;
@@ -180,7 +167,10 @@ static void add_text(struct buffer *out, const struct report *report)
          it++) {
         buffer_printf(out, "%-16s %s%s%s\n", it->name, it->is_available ? "yes" : "no",
                       it->detail ? ": " : "", it->detail ?: "");
-        if (it->fix)
+        /* One obstacle is often the cause of several in a row. */
+        bool is_repeated = it + 1 < report->features + report->feature_count && it->fix &&
+                           it[1].fix && strcmp(it->fix, it[1].fix) == 0;
+        if (it->fix && !is_repeated)
             buffer_printf(out, "%-16s fix: %s\n", "", it->fix);
     }
     buffer_printf(out, "%-16s", "languages");
@@ -200,12 +190,15 @@ int mode_check(const struct invocation *invocation)
     check_namespaces(&report);
     check_landlock(&report);
     check_cgroup(&report, &invocation->policy);
+    check_uses(&report);
 
     AUTO_BUFFER struct buffer json = {0}, text = {0};
     put_json(&json, &report, &invocation->policy);
     add_text(&text, &report);
-    for (size_t i = 0; i < report.feature_count; i++)
+    for (size_t i = 0; i < report.feature_count; i++) {
         free(report.features[i].detail);
+        free(report.features[i].fix);
+    }
     strlist_free(&report.languages);
     result_free(&report.trial);
     return report_value(invocation, &json, &text, is_healthy ? 0 : EXIT_OWN_FAILURE);
