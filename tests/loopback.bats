@@ -2,6 +2,7 @@
 # Sockets behave as they do outside: on the landlock backend's loopback, and without pidfd_getfd.
 # tests/network.bats, under `make test-hosts`, has the proxy's part.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
+# bats file_tags=once
 
 load helpers
 
@@ -45,7 +46,6 @@ same_as_outside() {
     done
 }
 
-# bats test_tags=once
 @test "servers in Node and Java serve their own clients, and know their port" {
     cat >Serve.java <<'END'
 import java.net.*;

@@ -46,7 +46,8 @@ static void add_feature(struct report *report, const char *name, bool is_availab
                         const char *detail, const char *fix)
 {
     const char *hint = NULL;
-    for (const char *at = detail; !is_available && at && ends_with(at, ")") && (at = strstr(at, " (")); at++)
+    for (const char *at = detail;
+         !is_available && at && ends_with(at, ")") && (at = strstr(at, " (")); at++)
         hint = at;
     report->features[report->feature_count++] = (struct feature){
         name, is_available,
