@@ -3,6 +3,7 @@
 #include "cli/mode_print.h"
 #include "cli/modes.h"
 #include "cli/report.h"
+#include "preload/preload.h"
 #include "proxy/proxy.h"
 #include "proxy/proxy_protocol.h"
 #include "pty.h"
@@ -81,6 +82,7 @@ int main(int argc, char **argv)
     if (argc == 3 && starts_with(argv[1], PROBE_FLAG))
         return probe_main(argv[1] + strlen(PROBE_FLAG), argv[2]);
     memory_on_exhaustion(report_out_of_memory);
+    preload_stop_redirecting();
     init_know_arguments(argv);
     struct error error;
     struct invocation invocation = {.result_fd = -1};

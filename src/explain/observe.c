@@ -5,6 +5,7 @@
 #include "explain/learn.h"
 #include "notify/call.h"
 #include "plan/known_tools.h"
+#include "preload/preload.h"
 #include "util/io.h"
 #include "util/memory.h"
 #include "util/path.h"
@@ -209,10 +210,11 @@ static void explain(const struct file_access *seen)
         report(seen, SUSPECTED_READ, "", NULL);
 }
 
-/* Without mounts, HOME is another directory, in which a grant appears as a link. */
-static void examine_in_real_home(const struct notifier *notifier, const char *path)
+/* Without mounts, the private directory stands for the home and for /tmp. */
+static void examine_on_host(const struct notifier *notifier, const char *path)
 {
-    AUTO_FREE char *real = notifier_home_path(notifier, path);
+    AUTO_FREE char *real = notifier_home_path(notifier, path)
+                               ?: preload_temporary_path(notifier->private_directory, path);
     struct file_access seen = {notifier, real, .intent = INTENT_READ};
     const struct mount *mount = real ? plan_mount_at(notifier->plan, real) : NULL;
     if (real && (!mount || mount->kind == MOUNT_SCRATCH))
@@ -238,7 +240,7 @@ static void examine(const struct notifier *notifier, const char *path, enum inte
     else if (intent == INTENT_RUN && seen.exists)
         explain_program(&seen);
     else if (intent <= INTENT_READ && !seen.exists)
-        examine_in_real_home(notifier, path);
+        examine_on_host(notifier, path);
 }
 
 static bool examine_link(const void *context, const char *link)

@@ -78,7 +78,7 @@ static int check_landlock(struct plan *plan, struct error *error)
                            "Linux 5.13 or later with landlock in lsm=)");
     strlist_add(&plan->warnings,
                 "landlock backend: the host's process list and file metadata are visible; /tmp "
-                "is closed (use $TMPDIR)");
+                "is closed to statically linked programs (use $TMPDIR)");
     if (plan->host.landlock_abi < 9)
         strlist_add(&plan->warnings, "landlock backend: on this kernel, abstract and datagram Unix "
                                      "sockets are closed");

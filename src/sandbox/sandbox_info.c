@@ -2,6 +2,7 @@
 
 #include "overlay/workspace.h"
 #include "plan/trust.h"
+#include "preload/preload.h"
 #include "sandbox/child_context.h"
 #include "util/io.h"
 #include "util/memory.h"
@@ -126,6 +127,17 @@ static void set_default(struct strlist *environment, const char *name, const cha
         strlist_set(environment, name, value);
 }
 
+static int redirect_paths(struct sandbox_info *info, const struct child_context *context)
+{
+    const struct plan *plan = context->plan;
+    int is_installed = preload_install(plan, &context->scratch, &info->environment);
+    if (is_installed == 0 && plan->choice.backend == BACKEND_LANDLOCK)
+        strlist_add(&info->warnings,
+                    "landlock backend: /tmp is closed (use $TMPDIR), since LD_PRELOAD is unset or "
+                    "the temporary directory cannot hold a library");
+    return is_installed;
+}
+
 static int use_private_directory(struct sandbox_info *info, const struct child_context *context)
 {
     const struct scratch *scratch = &context->scratch;
@@ -143,8 +155,9 @@ static int use_private_directory(struct sandbox_info *info, const struct child_c
         if (mkdirat(scratch->lock, "work", 0700) < 0)
             return -1;
     }
-    return mkdirat(scratch->lock, "home", 0700) < 0 ? -1
-                                                    : populate_home(context->plan, scratch->lock);
+    if (mkdirat(scratch->lock, "home", 0700) < 0 || populate_home(context->plan, scratch->lock) < 0)
+        return -1;
+    return redirect_paths(info, context);
 }
 
 int sandbox_info_describe(struct sandbox_info *info, const struct child_context *context,

@@ -1,0 +1,173 @@
+/* Without mounts, /tmp and the home directory are the host's, and Landlock keeps them closed. Many
+ * programs name them all the same: the JVM ignores TMPDIR and HOME, and so do tmpfile() and scripts
+ * that say /tmp/x. So commands load a library that turns those paths into private ones.
+ *
+ * The library enforces nothing and is not trusted. A program that goes round it meets Landlock.
+ * The keeper could redirect every program's calls instead, but each open() and stat() would have to
+ * wait for it, and it could not make a chdir() or an execve() for another process.
+ *
+ * References: ld.so(8), under LD_PRELOAD.
+ * Tests: tests/redirects.bats */
+#include "preload/preload.h"
+
+#include "preload/redirect_table.h"
+#include "util/io.h"
+#include "util/memory.h"
+#include "util/path.h"
+#include "util/text.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <sys/uio.h>
+
+#define VARIABLE "LD_PRELOAD"
+#define LIBRARY_NAME ".sbxrun-redirect.so"
+
+/* Global, since link-time optimization may put its users in another object. */
+extern const char redirect_library[], redirect_library_end[];
+__asm__(".pushsection .rodata\n"
+        ".globl redirect_library, redirect_library_end\n"
+        "redirect_library: .incbin \"" REDIRECT_LIBRARY "\"\n"
+        "redirect_library_end:\n"
+        ".popsection");
+
+/* Each place, and where it lies in the private directory. The keeper uses the same for /dev/shm. */
+static const struct {
+    const char *path, *inside;
+} temporary_places[] = {
+    {"/var/tmp", "/.var-tmp"}, {"/run/lock", "/.lock"}, {"/dev/shm", "/.shm"}, {"/tmp", ""}};
+
+static void add_entry(struct buffer *table, enum redirect_kind kind, const char *from,
+                      size_t from_length, const char *to)
+{
+    AUTO_BUFFER struct buffer entry = {0};
+    buffer_add_char(&entry, (char)kind);
+    buffer_add(&entry, from, from_length);
+    buffer_add_char(&entry, '\0');
+    buffer_add(&entry, to, strlen(to) + 1);
+    if (!table->length || !memmem(table->data, table->length, entry.data, entry.length))
+        buffer_add(table, entry.data, entry.length);
+}
+
+/* Leaves a path beneath `place` as it is, with all else that is in the same entry of `place`. A
+ * hidden directory of a home has a private counterpart, so there it is only the path itself. */
+static void keep(struct buffer *table, const char *place, const char *path, bool is_home)
+{
+    size_t start = strlen(place) + 1;
+    if (!path_is_within(path, place) || strlen(path) < start)
+        return;
+    bool is_exact = is_home && path[start] == '.';
+    add_entry(table, REDIRECT_NOT, path, start + strcspn(path + start, is_exact ? "" : "/"), "");
+}
+
+static bool is_of_host(const struct mount *mount)
+{
+    return mount && (mount->kind == MOUNT_BIND || mount->kind == MOUNT_LINK);
+}
+
+/* A place with more grants in it than the table has room for is not redirected. */
+static void add_place(struct buffer *table, const struct plan *plan, const char *private_directory,
+                      enum redirect_kind kind, const char *place, const char *inside)
+{
+    bool is_home = strcmp(inside, "/home") == 0;
+    if (is_of_host(plan_mount_at(plan, place)))
+        return;
+    size_t before = table->length;
+    AUTO_FREE char *to = format_string("%s%s", private_directory, inside);
+    add_entry(table, kind, place, strlen(place), to);
+    keep(table, place, private_directory, false);
+    if (plan->host.home)
+        keep(table, place, plan->host.home, false);
+    for (size_t i = 0; i < plan->mount_count && table->length < REDIRECT_TABLE_SIZE; i++)
+        if (is_of_host(&plan->mounts[i]))
+            keep(table, place, plan->mounts[i].dest, is_home);
+    if (table->length >= REDIRECT_TABLE_SIZE)
+        buffer_resize(table, before);
+}
+
+static void make_table(struct buffer *table, const struct plan *plan, const char *private_directory)
+{
+    const char *given_home = strlist_get(&plan->host.environment, "HOME");
+    if (plan->host.home)
+        add_place(table, plan, private_directory, REDIRECT_TO, plan->host.home, "/home");
+    /* Where /home is a symlink, programs know the home by another path than the plan does. */
+    if (table->length && given_home && strcmp(given_home, plan->host.home) != 0) {
+        AUTO_FREE char *normal = path_normalize(given_home);
+        add_place(table, plan, private_directory, REDIRECT_TO, normal, "/home");
+    }
+    for (size_t i = 0; i < COUNT_OF(temporary_places); i++)
+        add_place(table, plan, private_directory,
+                  *temporary_places[i].inside ? REDIRECT_AND_MAKE : REDIRECT_TO,
+                  temporary_places[i].path, temporary_places[i].inside);
+    buffer_add_char(table, '\0');
+}
+
+static int write_library(int directory, const struct buffer *table)
+{
+    size_t size = (size_t)(redirect_library_end - redirect_library);
+    const char *mark =
+        memmem(redirect_library, size, REDIRECT_TABLE_MARK, sizeof REDIRECT_TABLE_MARK);
+    size_t start = (size_t)(mark - redirect_library), end = start + table->length;
+    const struct iovec parts[] = {{(void *)redirect_library, start},
+                                  {table->data, table->length},
+                                  {(void *)(redirect_library + end), size - end}};
+    AUTO_CLOSE int fd = open_beneath(directory, LIBRARY_NAME, O_WRONLY | O_CREAT | O_EXCL, 0400);
+    if (fd < 0)
+        return -1;
+    errno = ENOSPC;
+    return writev(fd, parts, COUNT_OF(parts)) == (ssize_t)size ? 0 : -1;
+}
+
+/* The caller's own libraries come first. That of an outer sbxrun is not granted here. */
+static void set_variable(struct strlist *environment, const char *private_directory)
+{
+    AUTO_STRLIST struct strlist others = {0};
+    AUTO_BUFFER struct buffer value = {0};
+    strlist_split(&others, strlist_get(environment, VARIABLE) ?: "", " :");
+    STRLIST_EACH (other, &others)
+        if (!ends_with(other, "/" LIBRARY_NAME))
+            buffer_printf(&value, "%s:", other);
+    buffer_printf(&value, "%s/" LIBRARY_NAME, private_directory);
+    strlist_set(environment, VARIABLE, value.data);
+}
+
+int preload_install(const struct plan *plan, const struct scratch *private_directory,
+                    struct strlist *environment)
+{
+    struct statvfs system;
+    if (plan->choice.backend != BACKEND_LANDLOCK || strlist_has(&plan->policy.unset_env, VARIABLE))
+        return false;
+    if (fstatvfs(private_directory->lock, &system) < 0)
+        return -1;
+    if ((system.f_flag & ST_NOEXEC) || strpbrk(private_directory->path, " :$"))
+        return false;
+    AUTO_BUFFER struct buffer table = {0};
+    make_table(&table, plan, private_directory->path);
+    if (write_library(private_directory->lock, &table) < 0)
+        return -1;
+    set_variable(environment, private_directory->path);
+    return true;
+}
+
+char *preload_temporary_path(const char *private_directory, const char *path)
+{
+    if (!path_is_within(path, private_directory))
+        return NULL;
+    const char *rest = path + strlen(private_directory);
+    size_t i = 0;
+    while (*temporary_places[i].inside && !path_is_within(rest, temporary_places[i].inside))
+        i++;
+    return format_string("%s%s", temporary_places[i].path,
+                         rest + strlen(temporary_places[i].inside));
+}
+
+void preload_stop_redirecting(void)
+{
+    void (*stop)(void) =
+        getenv(VARIABLE) ? (void (*)(void))dlsym(RTLD_DEFAULT, REDIRECT_STOP) : NULL;
+    if (stop)
+        stop();
+}
