@@ -250,6 +250,12 @@ static int allow_host_paths(const struct ruleset *ruleset, const struct landlock
         allow(ruleset, "/dev/pts/ptmx", 0, READ | WRITE) < 0)
         return -1;
     uint64_t rights = rights_of(plan, &(struct mount){.writable = true});
+    for (size_t i = 0; request->mirrors && i < plan->caches.mirror_count; i++) {
+        AUTO_FREE char *mirror =
+            format_string("%s%s", request->mirrors, plan->caches.mirrors[i].path);
+        if (allow(ruleset, mirror, S_IFDIR, rights) < 0)
+            return -1;
+    }
     return allow(ruleset, request->private_directory, S_IFDIR, rights);
 }
 

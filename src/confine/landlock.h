@@ -8,6 +8,7 @@
 struct landlock_request {
     const struct plan *plan;
     const char *private_directory; /* without namespaces: what replaces /tmp and the home */
+    const char *mirrors;           /* and the mirrors of the caches, or NULL */
     const struct strlist *allowed_programs, *denied_programs;
     /* Each command gets a domain of its own. To let them reach each other's sockets, the rules for
      * sockets go into a domain around them all, which the calling process enters. */

@@ -145,6 +145,16 @@ static const char *cache_within(struct search *search, const char *path)
     return NULL;
 }
 
+static bool leads_to_mirror(const struct plan *plan, const char *path, bool directly)
+{
+    for (size_t i = 0; i < plan->caches.mirror_count; i++) {
+        const char *link = plan->caches.mirrors[i].link;
+        if (link && path_is_within(link, path) && (!directly || strcmp(link, path) == 0))
+            return true;
+    }
+    return false;
+}
+
 static void note(struct discarded *found, const char *path)
 {
     if (is_first_report(path) && found->count++ < DISCARDED_MAX_NAMES)
@@ -171,11 +181,11 @@ static void examine(struct search *search, int directory, const struct dirent *e
         found->has_replaced_file |= !is_intact;
         if (!is_intact)
             note(found, path);
-    } else if ((cache && strcmp(cache, path) == 0) ||
+    } else if ((cache && strcmp(cache, path) == 0) || leads_to_mirror(plan, path, true) ||
                is_ordinary(search, directory, entry, relative)) {
         return;
     } else if (is_directory &&
-               (mount || cache ||
+               (mount || cache || leads_to_mirror(plan, path, false) ||
                 (search->place == PLACE_HOME && holds_ordinary_in_home(relative)))) {
         search_directory(search, directory, entry->d_name, path);
     } else {

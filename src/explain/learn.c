@@ -178,7 +178,8 @@ static void keep_given(const struct learner *learner, struct policy *learnt)
 {
     const struct plan *plan = learner->plan;
     for (const struct mount *at = plan->mounts; at < plan->mounts + plan->mount_count; at++) {
-        if (at->origin != ORIGIN_POLICY || at->kind != MOUNT_BIND || at->is_cache)
+        if (at->origin != ORIGIN_POLICY || at->kind != MOUNT_BIND || at->is_cache ||
+            at->is_mirrored)
             continue;
         bool is_beneath_writable =
             path_is_within_any(at->source, &learner->rw) ||

@@ -65,7 +65,7 @@ static void note_use(const struct file_access *seen)
 {
     const struct notifier *notifier = seen->notifier;
     if (!notifier->plan->policy.learns || !seen->mount || seen->mount->kind != MOUNT_BIND ||
-        seen->mount->is_cache)
+        seen->mount->is_cache || seen->mount->is_mirrored)
         return;
     bool writes = seen->intent >= INTENT_CHANGE,
          is_top = strcmp(seen->path, seen->mount->dest) == 0;
@@ -228,7 +228,7 @@ static void examine(const struct notifier *notifier, const char *path, enum inte
     struct file_access seen = {notifier, path, parent, intent,
                                .mount = plan_mount_at(notifier->plan, path)};
     seen.exists = lstat(path, &seen.status) == 0;
-    if (notifier->private_directory && path_is_within(path, notifier->private_directory))
+    if (notifier_is_private(notifier, path))
         seen.mount = &private_directory;
     else if (notifier->private_directory && seen.mount && seen.mount->kind == MOUNT_SCRATCH)
         seen.mount = NULL;

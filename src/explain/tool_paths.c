@@ -50,14 +50,14 @@ enum tool_path tool_path_kind(struct tool_paths *paths, const char *path, const 
     return is_in_home && is_state(path + strlen(home) + 1) ? TOOL_PATH_STATE : TOOL_PATH_NONE;
 }
 
-void tool_filled_caches(struct tool_paths *paths, const struct known_tool *tool, bool can_overlay,
+void tool_filled_caches(struct tool_paths *paths, const struct known_tool *tool,
                         struct strlist *caches)
 {
     find_paths(paths);
     AUTO_STRLIST struct strlist locations = {0}, names = {0};
     strlist_split(&locations, tool->caches ?: "", " ?");
     /* A tool with a place of its own, such as Go, keeps its packages there. */
-    if (can_overlay && tool->xdg_caches && !strchr(tool->caches ?: "", '~'))
+    if (tool->xdg_caches && !strchr(tool->caches ?: "", '~'))
         strlist_split(&names, tool->xdg_caches, " ");
     STRLIST_EACH (name, &names)
         strlist_printf(&locations, "$XDG_CACHE_HOME/%s|~/.cache/%s", name, name);

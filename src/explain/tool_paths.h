@@ -20,8 +20,7 @@ struct tool_paths {
 
 /* For a cache, *cache receives its top, which `paths` owns. */
 enum tool_path tool_path_kind(struct tool_paths *paths, const char *path, const char **cache);
-/* Adds those of the tool's caches in which the host has something. Those in ~/.cache take
- * writes too, so they count only with `can_overlay`. */
-void tool_filled_caches(struct tool_paths *paths, const struct known_tool *tool, bool can_overlay,
+/* Adds those of the tool's caches in which the host has something. */
+void tool_filled_caches(struct tool_paths *paths, const struct known_tool *tool,
                         struct strlist *caches);
 void tool_paths_free(struct tool_paths *paths);

@@ -57,11 +57,6 @@ static bool has_mattered(const struct result *result, const char *path)
     return !result_succeeded(result) || errors_mention(result, path_name(path));
 }
 
-static bool has_mounts(const struct result *result)
-{
-    return strcmp(result->backend, "namespaces") == 0;
-}
-
 static void find_missed_caches(struct late_denials *late, const struct result *result,
                                struct strlist *caches)
 {
@@ -70,7 +65,7 @@ static void find_missed_caches(struct late_denials *late, const struct result *r
         strlist_split(&phrases, tool->cache_misses ?: "", "|");
         STRLIST_EACH (phrase, &phrases)
             if (errors_mention(result, phrase))
-                tool_filled_caches(&late->paths, tool, has_mounts(result), caches);
+                tool_filled_caches(&late->paths, tool, caches);
     }
 }
 
@@ -78,13 +73,12 @@ static void find_missed_caches(struct late_denials *late, const struct result *r
 static bool report_caches(const struct late_denials *late, struct job *job,
                           const struct strlist *caches)
 {
-    bool can_overlay = has_mounts(job_result(job));
-    if (caches->count && can_overlay && late->preset == PRESET_BASIC) {
+    if (caches->count && late->preset == PRESET_BASIC) {
         job_add_denial(job, DENIAL_FILE, caches->items[0], DEV_HINT);
         return true;
     }
     STRLIST_EACH (cache, caches) {
-        AUTO_FREE char *hint = hint_with_path(can_overlay ? "--cache " : "--ro ", cache);
+        AUTO_FREE char *hint = hint_with_path("--cache ", cache);
         job_add_denial(job, DENIAL_FILE, cache, hint);
     }
     return false;

@@ -44,6 +44,8 @@ int call_give_descriptor(const struct call *call, int fd, int number, bool close
 /* Makes a copy of `fd` the call's result. Returns what the handler should. */
 int64_t call_answer_with_descriptor(const struct call *call, int fd, bool closes_on_exec);
 
+/* Without mounts: whether a path lies in the private directory or in the mirror of a cache. */
+bool notifier_is_private(const struct notifier *notifier, const char *path);
 /* The entry of the plan that lets the sandbox write to an opened file, or NULL. */
 const struct mount *call_writable_mount(const struct call *call, int fd);
 

@@ -95,6 +95,13 @@ int call_open(const struct call *call, int directory, const char *path, int flag
     return call_is_pending(call) ? take_fd(&fd) : -ESRCH;
 }
 
+bool notifier_is_private(const struct notifier *notifier, const char *path)
+{
+    return (notifier->private_directory && path_is_within(path, notifier->private_directory)) ||
+           (notifier->mirrors && path_is_within(path, notifier->mirrors) &&
+            cache_plan_mirrors(&notifier->plan->caches, path + strlen(notifier->mirrors)));
+}
+
 const struct mount *call_writable_mount(const struct call *call, int fd)
 {
     static const struct mount private_directory = {.kind = MOUNT_SCRATCH, .writable = true};
@@ -102,7 +109,7 @@ const struct mount *call_writable_mount(const struct call *call, int fd)
     AUTO_FREE char *path = read_link(AT_FDCWD, fd_link(fd).path);
     if (!path || path[0] != '/')
         return NULL;
-    if (notifier->private_directory && path_is_within(path, notifier->private_directory))
+    if (notifier_is_private(notifier, path))
         return &private_directory;
     const struct mount *mount = plan_mount_at(notifier->plan, path);
     bool is_real = mount && (mount->kind == MOUNT_BIND || plan_has_namespaces(notifier->plan));

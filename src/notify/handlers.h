@@ -17,6 +17,7 @@ struct notifier {
     int ruleset;
     int proxy_socket;              /* see enum inside_message */
     const char *private_directory; /* without namespaces, else NULL */
+    const char *mirrors;           /* see overlay/cache_mirror.h */
     struct timespec started_at;    /* of the sandbox, by the wall clock */
     bool has_fixed_cpus;
     /* What the Landlock ruleset was made from, and of: see confine/landlock.h. */

@@ -71,7 +71,7 @@ static enum place_kind kind_in(const struct call *call, const char *directory)
 {
     const struct notifier *notifier = call->notifier;
     struct write_rule rule = plan_write_rule(notifier->plan, directory);
-    if (notifier->private_directory && path_is_within(directory, notifier->private_directory))
+    if (notifier_is_private(notifier, directory))
         return PLACE_GRANTED;
     if (!rule.grant)
         return PLACE_FOREIGN;

@@ -115,37 +115,6 @@ void caches_close(struct caches *caches)
     free(caches);
 }
 
-/* Opens one name with O_PATH, after replacing whatever is there if it is not of the right type. */
-static int open_or_make(int parent, const char *name, bool is_directory)
-{
-    struct stat status;
-    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
-        if (errno != ENOENT)
-            return -1;
-        status.st_mode = 0;
-    }
-    bool fits =
-        status.st_mode && !S_ISLNK(status.st_mode) && S_ISDIR(status.st_mode) == is_directory;
-    if (!fits && ((status.st_mode && remove_tree(parent, name) < 0) ||
-                  (is_directory ? mkdirat(parent, name, 0700)
-                                : mknodat(parent, name, S_IFREG | 0600, 0)) < 0))
-        return -1;
-    return open_beneath(parent, name, O_PATH, 0);
-}
-
-static int open_or_make_path(int top, const char *path, bool is_directory)
-{
-    struct stat status;
-    AUTO_CLOSE int fd = open_beneath(top, *path ? path + 1 : ".", O_PATH, 0);
-    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) == is_directory)
-        return take_fd(&fd);
-    if (!*path)
-        return -1;
-    AUTO_FREE char *above = copy_bytes(path, (size_t)(strrchr(path, '/') - path));
-    AUTO_CLOSE int parent = open_or_make_path(top, above, true);
-    return parent < 0 ? -1 : open_or_make(parent, path_name(path), is_directory);
-}
-
 /* The directories of one overlay, which stay open until it is mounted. */
 struct overlay {
     int stage;
@@ -226,7 +195,7 @@ static int put_whiteout(int parent, const char *name)
 static int make_whiteout(int top, const char *path)
 {
     AUTO_FREE char *above = copy_bytes(path, (size_t)(strrchr(path, '/') - path));
-    AUTO_CLOSE int parent = open_or_make_path(top, above, true);
+    AUTO_CLOSE int parent = tree_make_path(top, above, true);
     return parent < 0 ? -1 : put_whiteout(parent, path_name(path));
 }
 
@@ -239,7 +208,7 @@ static int omit_unknown(int host, int edits, const char *base, const char *path,
     if (from < 0)
         return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
     AUTO_STRLIST struct strlist names = {0};
-    AUTO_CLOSE int to = open_or_make_path(edits, relative, true);
+    AUTO_CLOSE int to = tree_make_path(edits, relative, true);
     if (to < 0 || tree_list(from, &names) < 0)
         return -1;
     STRLIST_EACH (name, &names) {
@@ -282,7 +251,7 @@ static int add_host(struct overlay *overlay, struct caches *caches, const struct
     STRLIST_EACH (path, &plan->caches.absent) {
         AUTO_CLOSE int made = -1;
         if (path_is_within(path, base) &&
-            (made = open_or_make_path(edits, path + strlen(base), true)) < 0)
+            (made = tree_make_path(edits, path + strlen(base), true)) < 0)
             return -1;
     }
     /* Backwards, so that a secret directory replaces the way to a secret inside it. */
@@ -337,7 +306,7 @@ static int fix_mount_points(int cache, const struct plan *plan, const struct mou
             continue;
         last = inner;
         AUTO_CLOSE int point =
-            open_or_make_path(cache, inner->dest + strlen(outer->dest), S_ISDIR(inner->mode));
+            tree_make_path(cache, inner->dest + strlen(outer->dest), S_ISDIR(inner->mode));
         if (point < 0)
             return -1;
     }
@@ -347,7 +316,7 @@ static int fix_mount_points(int cache, const struct plan *plan, const struct mou
 static int open_cache(int top, const char *base, const struct plan *plan, const struct mount *mount)
 {
     struct stat status;
-    AUTO_CLOSE int cache = open_or_make_path(top, mount->source + strlen(base), true);
+    AUTO_CLOSE int cache = tree_make_path(top, mount->source + strlen(base), true);
     if (cache < 0 || fstat(cache, &status) < 0)
         return -1;
     /* An earlier command may have closed it. If it is another user's, it stays as it is. */

@@ -204,7 +204,7 @@ static int open_store(const struct cache_plan *caches, struct error *error)
     if (make_own_directories(path) < 0)
         return fail_errno(error, "cannot make %s", path);
     AUTO_CLOSE int stores = open_private_directory(path, error);
-    if (stores < 0 || check_file_system(stores, path, error) < 0)
+    if (stores < 0 || (caches->bases.count && check_file_system(stores, path, error) < 0))
         return -1;
     const char *name = path_name(caches->store);
     if (lock_in_time(stores, LOCK_SH) < 0 || (mkdirat(stores, name, 0700) < 0 && errno != EEXIST))

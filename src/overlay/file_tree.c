@@ -241,3 +241,34 @@ bool tree_on_same_mount(int one, int other)
            (ours.stx_mask & STATX_MNT_ID) && ours.stx_mnt_id == theirs.stx_mnt_id &&
            ours.stx_dev_minor == theirs.stx_dev_minor;
 }
+
+/* Opens one name with O_PATH, after replacing whatever is there if it is not of the right type. */
+static int open_or_make(int parent, const char *name, bool is_directory)
+{
+    struct stat status;
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
+        if (errno != ENOENT)
+            return -1;
+        status.st_mode = 0;
+    }
+    bool fits =
+        status.st_mode && !S_ISLNK(status.st_mode) && S_ISDIR(status.st_mode) == is_directory;
+    if (!fits && ((status.st_mode && remove_tree(parent, name) < 0) ||
+                  (is_directory ? mkdirat(parent, name, 0700)
+                                : mknodat(parent, name, S_IFREG | 0600, 0)) < 0))
+        return -1;
+    return open_beneath(parent, name, O_PATH, 0);
+}
+
+int tree_make_path(int top, const char *path, bool is_directory)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = open_beneath(top, *path ? path + 1 : ".", O_PATH, 0);
+    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) == is_directory)
+        return take_fd(&fd);
+    if (!*path)
+        return -1;
+    AUTO_FREE char *above = copy_bytes(path, (size_t)(strrchr(path, '/') - path));
+    AUTO_CLOSE int parent = tree_make_path(top, above, true);
+    return parent < 0 ? -1 : open_or_make(parent, path_name(path), is_directory);
+}

@@ -35,6 +35,9 @@ int tree_open(int root, const char *path, int flags);
 int tree_open_parent(int root, const char *path);
 /* Opens a regular file for reading, and never waits on a FIFO that has taken its place. */
 int tree_open_file(int directory, const char *path);
+/* Opens a path that is empty or starts with a slash, with O_PATH. Makes what is missing on the way,
+ * and replaces a symlink or a file of the wrong type. */
+int tree_make_path(int top, const char *path, bool is_directory);
 /* Adds the names in a directory. */
 int tree_list(int directory, struct strlist *names);
 /* A file's bytes or a symlink's target. Fails with EFBIG past `limit`. */

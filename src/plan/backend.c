@@ -14,7 +14,7 @@ static const char *first_unenforceable(const struct plan *plan)
     const struct policy *policy = &plan->policy;
     if (policy->rootfs)
         return "--rootfs";
-    if (policy->cache.count)
+    if (policy->cache.count && plan->choice.backend == BACKEND_NONE)
         return "--cache";
     if (policy->tmpfs.count)
         return "--tmpfs";

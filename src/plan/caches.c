@@ -27,20 +27,13 @@
 
 static const struct known_tool all_tools = {.name = "most tools"};
 
-struct cache {
-    struct resolved path; /* if it is absent, with the status of the nearest directory above it */
-    bool exists;
-};
-
-static void cache_free(struct cache *cache)
+void cache_free(struct cache *cache)
 {
     resolved_free(&cache->path);
 }
 
-#define AUTO_CACHE __attribute__((cleanup(cache_free)))
-
-static int resolve_cache(const struct plan *plan, const char *path, struct cache *cache,
-                         struct error *error)
+int cache_resolve(const struct plan *plan, const char *path, struct cache *cache,
+                  struct error *error)
 {
     AUTO_FREE char *existing = copy_string(path);
     while (resolve_path(plan, *existing ? existing : "/", &cache->path, error) < 0) {
@@ -123,7 +116,7 @@ static int plan_named_cache(struct plan *plan, const struct strlist *mount_point
                             struct error *error)
 {
     AUTO_CACHE struct cache cache = {0};
-    if (resolve_cache(plan, path, &cache, error) < 0 ||
+    if (cache_resolve(plan, path, &cache, error) < 0 ||
         check_mounts(mount_points, cache.path.path, error) < 0)
         return -1;
     const struct mount *same = plan_mount_at(plan, cache.path.path);
@@ -138,11 +131,15 @@ static int plan_named_cache(struct plan *plan, const struct strlist *mount_point
 }
 
 /* A variable such as XDG_CACHE_HOME=$HOME must not show more than a cache. */
-static bool holds_too_much(const struct plan *plan, const char *path)
+int cache_check_breadth(const struct plan *plan, const char *given, const struct cache *cache,
+                        struct error *error)
 {
+    const char *path = cache->path.path;
     const char *second = strchr(path + 1, '/');
     bool is_deep_in_system = is_system_path(path) && second && strchr(second + 1, '/');
-    return is_too_broad(plan, path) && !is_deep_in_system;
+    if (is_too_broad(plan, path) && !is_deep_in_system)
+        return fail(error, "%s holds more than a cache (name it with --cache)", given);
+    return 0;
 }
 
 /* Whether the caller's own rules, or another cache, have settled what is at the path. */
@@ -197,11 +194,11 @@ static void plan_tool_cache(struct plan *plan, const struct strlist *mount_point
     struct error error;
     if (!path)
         return;
-    int status = resolve_cache(plan, path, &cache, &error);
+    int status = cache_resolve(plan, path, &cache, &error);
     if (status == 0 && must_exist && !cache.exists)
         return;
-    if (status == 0 && holds_too_much(plan, cache.path.path))
-        status = fail(&error, "%s holds more than a cache (name it with --cache)", path);
+    if (status == 0)
+        status = cache_check_breadth(plan, path, &cache, &error);
     bool is_new = status == 0 && !is_settled(plan, &cache);
     if (status < 0 || (is_new && check_mounts(mount_points, cache.path.path, &error) < 0)) {
         strlist_printf(&plan->warnings, "the cache of %s is not kept: %s", tool->name, error.text);
@@ -339,20 +336,20 @@ int plan_caches(struct plan *plan, struct error *error)
 {
     const struct policy *policy = &plan->policy;
     bool has_tools = policy->tool_caches && !policy->rootfs && !plan->choice.lacks_caches;
-    if (has_tools && plan->choice.backend == BACKEND_LANDLOCK && !policy->cache.count)
-        strlist_add(&plan->warnings, CACHES_NOT_KEPT "the landlock backend cannot mount them (see "
-                                                     "sbxrun --check)");
-    if (!plan_has_namespaces(plan) || (!has_tools && !policy->cache.count))
+    if (plan->choice.backend == BACKEND_NONE || (!has_tools && !policy->cache.count))
         return 0;
     if (policy->cache.count > MAX_CACHES)
         return fail(error, "--cache: at most %d paths (name a directory above them)", MAX_CACHES);
     AUTO_STRLIST struct strlist mount_points = {0};
-    if (mount_table_points(&mount_points, error) < 0 || choose_store(plan, error) < 0) {
+    if ((plan_has_namespaces(plan) && mount_table_points(&mount_points, error) < 0) ||
+        choose_store(plan, error) < 0) {
         if (policy->cache.count)
             return fail_context(error, "--cache");
         strlist_printf(&plan->warnings, CACHES_NOT_KEPT "%s", error->text);
         return 0;
     }
+    if (!plan_has_namespaces(plan))
+        return plan_mirrors(plan, has_tools, error);
     if (has_tools)
         plan_tool_caches(plan, &mount_points);
     STRLIST_EACH (path, &policy->cache)
@@ -372,4 +369,11 @@ void cache_plan_free(struct cache_plan *caches)
     strlist_free(&caches->indexes);
     free(caches->filtered);
     strlist_free(&caches->shown);
+    for (size_t i = 0; i < caches->mirror_count; i++) {
+        free(caches->mirrors[i].path);
+        free(caches->mirrors[i].source);
+        free(caches->mirrors[i].link);
+    }
+    free(caches->mirrors);
+    strlist_free(&caches->variables);
 }

@@ -165,7 +165,8 @@ static void hide_in_other_homes(struct plan *plan)
 static bool may_be_in_cache(const struct plan *plan, const char *path)
 {
     for (size_t i = 0; i < plan->mount_count; i++)
-        if ((plan->mounts[i].is_cache || plan->mounts[i].kind == MOUNT_LINK) &&
+        if ((plan->mounts[i].is_cache || plan->mounts[i].is_mirrored ||
+             plan->mounts[i].kind == MOUNT_LINK) &&
             path_is_within(path, plan->mounts[i].dest))
             return true;
     return false;

@@ -13,6 +13,9 @@
 
 #include <string.h>
 
+#define C_PROJECT "Makefile GNUmakefile makefile CMakeLists.txt meson.build configure"
+#define PYTHON_PROJECT "pyproject.toml setup.py requirements.txt .venv"
+
 // clang-format off
 const struct known_tool known_tools[] = {
     {"git",
@@ -21,6 +24,7 @@ const struct known_tool known_tools[] = {
     {"pre-commit",
      .cache_misses = "git', 'fetch', 'origin'",
      .caches = "$PRE_COMMIT_HOME", .xdg_caches = "pre-commit",
+     .mirror.used_with = ".pre-commit-config.yaml",
      .cache_index = "$PRE_COMMIT_HOME/db.db|$XDG_CACHE_HOME/pre-commit/db.db|"
                     "~/.cache/pre-commit/db.db"},
 
@@ -95,6 +99,7 @@ const struct known_tool known_tools[] = {
                  "CTEST_@(PARALLEL_LEVEL|OUTPUT_ON_FAILURE)"}},
     {"ccache",
      .caches = "$CCACHE_DIR ~/.ccache?", .xdg_caches = "ccache",
+     .mirror.used_with = C_PROJECT,
      .settings = {
          .are_for_speed = true,
          .programs = "ccache make cmake ninja",
@@ -107,7 +112,8 @@ const struct known_tool known_tools[] = {
                  "?(no)@(direct|depend)?(_mode) disable stats read?(_)only recache inode_cache "
                  "ignore_options @(?(cache_)dir|configpath)=ignored"}},
     {"sccache",
-     .caches = "$SCCACHE_DIR", .xdg_caches = "sccache"},
+     .caches = "$SCCACHE_DIR", .xdg_caches = "sccache",
+     .mirror.used_with = C_PROJECT " Cargo.toml"},
     {"cuda",
      .marker = "bin/nvcc", .parts = "nvvm targets"},
 
@@ -117,6 +123,8 @@ const struct known_tool known_tools[] = {
      .marker = "bin/go", .parts = "pkg src api go.env VERSION",
      .variables = "GOROOT",
      .caches = "$GOCACHE $GOMODCACHE $GOPATH/pkg|~/go/pkg", .xdg_caches = "go-build",
+     .mirror = {.used_with = "go.mod go.work", .derived = "*@v[0-9]* */cache/vcs",
+                .variable = "GOMODCACHE", .location = "$GOMODCACHE|$GOPATH/pkg/mod|~/go/pkg/mod"},
      .settings = {
          .programs = "go",
          .format = SETTINGS_LINES,
@@ -145,6 +153,7 @@ const struct known_tool known_tools[] = {
      .marker = "bin/mvn", .parts = "boot conf",
      .credentials = "~/.m2/settings.xml",
      .caches = "~/.m2/repository ~/.m2/wrapper?",
+     .mirror.used_with = "pom.xml",
      .settings = {
          .programs = "mvn mvnw",
          .format = SETTINGS_XML,
@@ -167,6 +176,8 @@ const struct known_tool known_tools[] = {
      .credentials = "~/.gradle/gradle.properties $GRADLE_USER_HOME/gradle.properties",
      .caches = "$GRADLE_USER_HOME/caches|~/.gradle/caches "
                "$GRADLE_USER_HOME/wrapper|~/.gradle/wrapper",
+     .mirror = {.used_with = "gradlew build.gradle build.gradle.kts settings.gradle settings.gradle.kts",
+                .derived = "*/caches/@([0-9]|jars-|transforms-|journal-)*"},
      .settings = {
          .programs = "gradle gradlew",
          .format = SETTINGS_LINES,
@@ -198,6 +209,7 @@ const struct known_tool known_tools[] = {
      .credentials = "~/.npmrc",
      .caches = "$npm_config_cache/_cacache|$NPM_CONFIG_CACHE/_cacache|~/.npm/_cacache "
                "$npm_config_cache/_npx|$NPM_CONFIG_CACHE/_npx|~/.npm/_npx",
+     .mirror = {.used_with = "package.json", .derived = "*/_npx/*"},
      .settings = {
          .programs = "npm npx pnpm pnpx yarn corepack bun",
          .format = SETTINGS_LINES,
@@ -224,11 +236,14 @@ const struct known_tool known_tools[] = {
      .caches = "$npm_config_store_dir|$PNPM_HOME/store|$XDG_DATA_HOME/pnpm/store|"
                "~/.local/share/pnpm/store",
      .xdg_caches = "pnpm",
+     .mirror = {.used_with = "pnpm-lock.yaml",
+                .setting = "npm_config_package_import_method=copy"},
      /* Unless told, it makes a new store on whichever mount the project is on. */
      .cache_variable = "npm_config_store_dir"},
     {"yarn 1",
      .cache_misses = "make a request in offline mode",
      .xdg_caches = "yarn",
+     .mirror.used_with = "yarn.lock",
      .settings = {
          .programs = "yarn",
          .format = SETTINGS_LINES,
@@ -245,6 +260,7 @@ const struct known_tool known_tools[] = {
     {"yarn",
      .credentials = "~/.yarnrc.yml",
      .caches = "$YARN_CACHE_FOLDER $YARN_GLOBAL_FOLDER|~/.yarn/berry",
+     .mirror.used_with = "yarn.lock",
      .settings = {
          .programs = "yarn",
          .format = SETTINGS_YAML,
@@ -258,7 +274,8 @@ const struct known_tool known_tools[] = {
                  "http@(Timeout|Retry) networkConcurrency defaultSemverRangePrefix "
                  "compressionLevel checksumBehavior npmMinimalAgeGate supportedArchitectures.*"}},
     {"node-gyp",
-     .xdg_caches = "node-gyp"},
+     .xdg_caches = "node-gyp",
+     .mirror.used_with = "package.json"},
 
     /* Python */
     {"python",
@@ -275,6 +292,7 @@ const struct known_tool known_tools[] = {
      .local_parts = "lib",
      .credentials = "~/.pypirc",
      .caches = "$PIP_CACHE_DIR", .xdg_caches = "pip",
+     .mirror.used_with = PYTHON_PROJECT,
      .settings = {
          .programs = "pip pip3 pipx tox nox",
          .format = SETTINGS_INI,
@@ -293,6 +311,7 @@ const struct known_tool known_tools[] = {
      .cache_misses = "the network was disabled|Network connectivity is disabled",
      .local_parts = "share/uv/python share/uv/tools",
      .caches = "$UV_CACHE_DIR", .xdg_caches = "uv",
+     .mirror.used_with = PYTHON_PROJECT,
      .cache_settings = "UV_LINK_MODE=copy" /* a hard link cannot leave its mount */,
      .settings = {
          .programs = "uv uvx",
@@ -310,7 +329,8 @@ const struct known_tool known_tools[] = {
                  "no-@(build|binary|cache|sync|progress) frozen locked http-timeout "
                  "concurrent-* @(cache-dir|link-mode|config-file)=ignored"}},
     {"poetry",
-     .xdg_caches = "pypoetry/artifacts pypoetry/cache pypoetry/virtualenvs"},
+     .xdg_caches = "pypoetry/artifacts pypoetry/cache pypoetry/virtualenvs",
+     .mirror.used_with = "poetry.lock"},
     {"huggingface",
      .xdg_caches = "huggingface/hub",
      .credentials = "~/.cache/huggingface/token ~/.cache/huggingface/stored_tokens "
@@ -344,6 +364,8 @@ const struct known_tool known_tools[] = {
      .credentials = "~/.cargo/credentials ~/.cargo/credentials.toml "
                     "$CARGO_HOME/credentials $CARGO_HOME/credentials.toml",
      .caches = "$CARGO_HOME/registry|~/.cargo/registry $CARGO_HOME/git|~/.cargo/git",
+     .mirror = {.used_with = "Cargo.toml", .derived = "*/registry/src */git/checkouts"},
+     .home_variable = "CARGO_HOME", .real_home = "~/.cargo",
      .settings = {
          .programs = "cargo",
          .format = SETTINGS_TOML,
@@ -372,6 +394,7 @@ const struct known_tool known_tools[] = {
          .keys = "NODE_@(ENV|OPTIONS)"}},
     {"corepack",
      .xdg_caches = "node/corepack",
+     .mirror.used_with = "package.json",
      .settings = {
          .programs = "corepack",
          .format = SETTINGS_VARIABLES,

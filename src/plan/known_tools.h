@@ -19,6 +19,15 @@ struct tool_settings {
     const char *public_registry; /* words by which its default registry's name is recognized */
 };
 
+/* What the mirror of a cache needs to know: see plan/cache_mirrors.c. */
+struct tool_mirror {
+    const char *used_with; /* it is filled for projects with one of these files; NULL is for all */
+    const char *derived;   /* patterns for directories that the tool makes again from the rest */
+    const char *setting;   /* NAME=VALUE, for a tool that must not take a symlink for its file */
+    /* HOME is another path in each run. A tool that would then build again gets this variable. */
+    const char *variable, *location;
+};
+
 /* Each column is a list of words with spaces between them, or NULL.
  *
  * A location is a word such as `$GOMODCACHE|$GOPATH/pkg/mod|~/go/pkg/mod`. It stands for the first
@@ -38,6 +47,10 @@ struct known_tool {
     const char *cache_variable; /* set to the cache's path, if the host has that cache */
     const char *cache_index;    /* the location of a file that lists all that is in its cache */
     const char *cache_misses;   /* its errors for what is not in its cache, with `|` between */
+    struct tool_mirror mirror;
+    /* Without mounts, this variable names `real_home` in the caller's home, for a tool that has to
+     * find it at the same path as outside. The preloaded library leads it on from there. */
+    const char *home_variable, *real_home;
 
     /* NAME=VALUE, set where the workdir has `project_file` and the network is not the host's. It
      * keeps the tool from looking for its own updates, which would only add a denial. */

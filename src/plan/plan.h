@@ -34,6 +34,7 @@ struct mount {
     char *source, *dest;
     bool writable;
     bool is_cache;       /* not `writable`, since the command's writes go to the project's store */
+    bool is_mirrored;    /* likewise without mounts: see plan/cache_mirrors.c */
     bool is_redundant;   /* the entry above it gives the same, so mounts_settle() drops it */
     bool is_in_place;    /* it only restricts or pins what is at `dest`, if that is still there */
     bool is_temporary;   /* such as /tmp, where nobody expects a file to last */

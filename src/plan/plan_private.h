@@ -74,10 +74,24 @@ void covers_reserve_name(struct plan *plan, const struct glob *glob);
 /* Adds a cover for each mount that needs one, and sorts the list. */
 void covers_settle(struct plan *plan);
 
-/* caches.c. A built-in secret in a cache needs no mount to hide it. Returns whether `path` is one.
+/* caches.c */
+struct cache {
+    struct resolved path; /* if it is absent, with the status of the nearest directory above it */
+    bool exists;
+};
+#define AUTO_CACHE __attribute__((cleanup(cache_free)))
+void cache_free(struct cache *cache);
+int cache_resolve(const struct plan *plan, const char *path, struct cache *cache,
+                  struct error *error);
+int cache_check_breadth(const struct plan *plan, const char *given, const struct cache *cache,
+                        struct error *error);
+/* A built-in secret in a cache needs no mount to hide it. Returns whether `path` is one.
  */
 bool plan_omit_from_cache(struct plan *plan, const struct mount *outer, enum origin origin,
                           const char *path);
+
+/* cache_mirrors.c */
+int plan_mirrors(struct plan *plan, bool has_tools, struct error *error);
 
 /* homes.c */
 #define MAX_HOME_CANDIDATES 1024

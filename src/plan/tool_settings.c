@@ -27,7 +27,6 @@ struct source {
     const struct known_tool *tool;
     const char *name;
     bool is_variable;
-    bool is_at_home; /* a parent's file that the tool also finds through HOME */
 };
 
 static void note(const struct source *source, enum settings_note kind, const char *what)
@@ -201,7 +200,7 @@ static void provide_in_place(const struct source *source, const char *copy, cons
     if (!plan_has_namespaces(plan) && is_whole(copy, original))
         toolchain_grant(plan, source->name);
     else
-        note(source, source->is_at_home ? NOTE_NEEDED : NOTE_CHANGED,
+        note(source, NOTE_CHANGED,
              "cannot be read at its own path, where this sandbox can put no copy");
 }
 
@@ -247,6 +246,13 @@ static void provide_file(const struct source *source, const char *place)
     int status = read_regular(&file, SETTINGS_MAX_SIZE, &text) < 0
                      ? fail_errno(&error, "it cannot be read")
                      : settings_filter_text(&filter, buffer_string(&text), text.length, &error);
+    const struct mount *outer = plan_mount_at(plan, file.path);
+    if (outer && outer->is_mirrored &&
+        !is_whole(buffer_string(&filter.copy), buffer_string(&text))) {
+        mounts_restrict(plan, ORIGIN_GUARD, &file, true);
+        note(source, NOTE_CHANGED, "is not used, since it lies in a cache and needs filtering");
+        return;
+    }
     if (place || status < 0 || !plan->policy.tool_settings)
         report(source, &filter, status < 0 ? error.text : NULL);
     else
@@ -306,9 +312,10 @@ static void provide_parents_files(struct plan *plan, const struct known_tool *to
         bool is_home = plan->host.home && strcmp(directory, plan->host.home) == 0;
         STRLIST_EACH (name, &names) {
             AUTO_FREE char *path = format_string("%s/%s", directory, name);
-            const struct source source = {plan, tool, path, .is_at_home = is_home};
-            if (is_file(path) && (has_place || !is_home || !plan_has_namespaces(plan)))
-                provide_file(&source, has_place ? path : NULL);
+            const struct source source = {plan, tool, .name = path};
+            bool is_private = is_home && !plan_has_namespaces(plan);
+            if (is_file(path) && (has_place || !is_home || is_private))
+                provide_file(&source, has_place || is_private ? path : NULL);
         }
     }
 }

@@ -10,6 +10,7 @@
  * Tests: tests/redirects.bats */
 #include "preload/preload.h"
 
+#include "plan/known_tools.h"
 #include "preload/redirect_table.h"
 #include "util/io.h"
 #include "util/memory.h"
@@ -23,6 +24,7 @@
 #include <sys/statvfs.h>
 #include <sys/uio.h>
 
+#define MAX_TABLE_LENGTH (REDIRECT_TABLE_SIZE - 1)
 #define VARIABLE "LD_PRELOAD"
 #define LIBRARY_NAME ".sbxrun-redirect.so"
 
@@ -65,44 +67,69 @@ static void keep(struct buffer *table, const char *place, const char *path, bool
 
 static bool is_of_host(const struct mount *mount)
 {
-    return mount && (mount->kind == MOUNT_BIND || mount->kind == MOUNT_LINK);
+    return mount && !mount->is_mirrored && (mount->kind == MOUNT_BIND || mount->kind == MOUNT_LINK);
 }
 
 /* A place with more grants in it than the table has room for is not redirected. */
-static void add_place(struct buffer *table, const struct plan *plan, const char *private_directory,
-                      enum redirect_kind kind, const char *place, const char *inside)
+static void add_place(struct buffer *table, const struct plan *plan, enum redirect_kind kind,
+                      const char *place, const char *to, bool is_home)
 {
-    bool is_home = strcmp(inside, "/home") == 0;
-    if (is_of_host(plan_mount_at(plan, place)))
-        return;
     size_t before = table->length;
-    AUTO_FREE char *to = format_string("%s%s", private_directory, inside);
     add_entry(table, kind, place, strlen(place), to);
-    keep(table, place, private_directory, false);
     if (plan->host.home)
         keep(table, place, plan->host.home, false);
-    for (size_t i = 0; i < plan->mount_count && table->length < REDIRECT_TABLE_SIZE; i++)
+    for (size_t i = 0; i < plan->mount_count && table->length < MAX_TABLE_LENGTH; i++)
         if (is_of_host(&plan->mounts[i]))
             keep(table, place, plan->mounts[i].dest, is_home);
-    if (table->length >= REDIRECT_TABLE_SIZE)
+    if (table->length >= MAX_TABLE_LENGTH)
         buffer_resize(table, before);
 }
 
-static void make_table(struct buffer *table, const struct plan *plan, const char *private_directory)
+static void add_homes(struct buffer *table, const struct plan *plan, const char *private_directory)
 {
-    const char *given_home = strlist_get(&plan->host.environment, "HOME");
-    if (plan->host.home)
-        add_place(table, plan, private_directory, REDIRECT_TO, plan->host.home, "/home");
+    const char *home = plan->host.home, *given = strlist_get(&plan->host.environment, "HOME");
+    if (!home || is_of_host(plan_mount_at(plan, home)))
+        return;
+    AUTO_FREE char *to = path_join(private_directory, "home");
+    AUTO_FREE char *alias = given && *given == '/' ? path_normalize(given) : NULL;
+    add_place(table, plan, REDIRECT_TO, home, to, true);
     /* Where /home is a symlink, programs know the home by another path than the plan does. */
-    if (table->length && given_home && strcmp(given_home, plan->host.home) != 0) {
-        AUTO_FREE char *normal = path_normalize(given_home);
-        add_place(table, plan, private_directory, REDIRECT_TO, normal, "/home");
+    if (alias && strcmp(alias, home) != 0)
+        add_place(table, plan, REDIRECT_TO, alias, to, true);
+}
+
+static void make_table(struct buffer *table, const struct plan *plan, const char *private_directory,
+                       const char *mirrors)
+{
+    add_entry(table, REDIRECT_NOT, private_directory, strlen(private_directory), "");
+    if (mirrors)
+        add_entry(table, REDIRECT_NOT, mirrors, strlen(mirrors), "");
+    for (size_t i = 0; mirrors && i < plan->caches.mirror_count; i++) {
+        const struct mirror *mirror = &plan->caches.mirrors[i];
+        AUTO_FREE char *to = format_string("%s%s", mirrors, mirror->path);
+        add_place(table, plan, REDIRECT_TO, mirror->path, to, false);
     }
-    for (size_t i = 0; i < COUNT_OF(temporary_places); i++)
-        add_place(table, plan, private_directory,
-                  *temporary_places[i].inside ? REDIRECT_AND_MAKE : REDIRECT_TO,
-                  temporary_places[i].path, temporary_places[i].inside);
+    add_homes(table, plan, private_directory);
+    for (size_t i = 0; i < COUNT_OF(temporary_places); i++) {
+        const char *place = temporary_places[i].path, *inside = temporary_places[i].inside;
+        AUTO_FREE char *to = format_string("%s%s", private_directory, inside);
+        if (!is_of_host(plan_mount_at(plan, place)))
+            add_place(table, plan, *inside ? REDIRECT_AND_MAKE : REDIRECT_TO, place, to, false);
+    }
     buffer_add_char(table, '\0');
+}
+
+/* Only for a tool that has something there, so that others see no new variable. */
+static void name_real_homes(const struct plan *plan, struct strlist *environment)
+{
+    KNOWN_TOOL_EACH (tool) {
+        AUTO_FREE char *home =
+            tool->real_home ? location_path(&plan->host, tool->real_home, NULL) : NULL;
+        for (size_t i = 0; home && i < plan->mount_count; i++)
+            if (path_is_within(plan->mounts[i].dest, home) &&
+                !strlist_get(environment, tool->home_variable))
+                strlist_set(environment, tool->home_variable, home);
+    }
 }
 
 static int write_library(int directory, const struct buffer *table)
@@ -135,7 +162,7 @@ static void set_variable(struct strlist *environment, const char *private_direct
 }
 
 int preload_install(const struct plan *plan, const struct scratch *private_directory,
-                    struct strlist *environment)
+                    const char *mirrors, struct strlist *environment)
 {
     struct statvfs system;
     if (plan->choice.backend != BACKEND_LANDLOCK || strlist_has(&plan->policy.unset_env, VARIABLE))
@@ -145,10 +172,14 @@ int preload_install(const struct plan *plan, const struct scratch *private_direc
     if ((system.f_flag & ST_NOEXEC) || strpbrk(private_directory->path, " :$"))
         return false;
     AUTO_BUFFER struct buffer table = {0};
-    make_table(&table, plan, private_directory->path);
+    make_table(&table, plan, private_directory->path, mirrors);
+    if (table.length > REDIRECT_TABLE_SIZE)
+        return false;
     if (write_library(private_directory->lock, &table) < 0)
         return -1;
     set_variable(environment, private_directory->path);
+    if (plan->host.home && !is_of_host(plan_mount_at(plan, plan->host.home)))
+        name_real_homes(plan, environment);
     return true;
 }
 

@@ -5,9 +5,9 @@
 #include "util/runtime_dir.h"
 
 /* Writes the library into the private directory, and names it in `environment`. Returns whether it
- * did, or -1 with errno. */
+ * did, or -1 with errno. `mirrors` is as in overlay/cache_mirror.h. */
 int preload_install(const struct plan *plan, const struct scratch *private_directory,
-                    struct strlist *environment);
+                    const char *mirrors, struct strlist *environment);
 /* The path that the library has turned into `path`, if that is temporary. Allocated, or NULL. */
 char *preload_temporary_path(const char *private_directory, const char *path);
 /* For sbxrun inside sbxrun, whose plans must be made of real paths. */

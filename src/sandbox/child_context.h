@@ -3,6 +3,7 @@
 
 #include "confine/git_guard.h"
 #include "confine/limits.h"
+#include "overlay/cache_mirror.h"
 #include "proxy/netns_sockets.h"
 #include "sandbox/protocol.h"
 #include "sandbox/shared_state.h"
@@ -20,6 +21,7 @@ struct child_context {
     int *trees;                  /* see confine/idmap.h */
     struct workspace *workspace; /* with --cow or --dry-run */
     struct caches *caches;       /* NULL if there are none */
+    struct mirrors mirrors;      /* in their place, without namespaces */
     int netns_socket;            /* init's end of proxy/netns_sockets.h, or -1 */
     int mount_watcher_socket;    /* init's end of sandbox/mount_watcher.h, or -1 */
     pid_t supervisor, watchdog;  /* as seen from inside */

@@ -269,6 +269,7 @@ static int prepare_guards(struct init *init)
         return 0;
     struct landlock_request request = {init->plan,
                                        context->scratch.path,
+                                       context->mirrors.path,
                                        &init->context->allowed_programs,
                                        &init->context->denied_programs,
                                        context->is_live,

@@ -389,6 +389,7 @@ void keeper_run(const struct child_context *context, int job_socket, struct targ
                      .ruleset = context->ruleset,
                      .proxy_socket = context->netns_socket,
                      .private_directory = context->scratch.path,
+                     .mirrors = context->mirrors.path,
                      .started_at = context->started_at,
                      .has_fixed_cpus = context->limits.has_fixed_cpus,
                      .allowed_programs = &context->allowed_programs,

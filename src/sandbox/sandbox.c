@@ -103,6 +103,7 @@ void sandbox_destroy(struct sandbox *sandbox)
     scratch_remove(&context->scratch);
     workspace_close(context->workspace);
     caches_close(context->caches);
+    mirrors_close(&context->mirrors);
     plan_release(context->plan);
     sandbox_info_free(&sandbox->info);
     free(sandbox);
@@ -140,6 +141,8 @@ static enum outcome prepare(struct sandbox *sandbox, struct error *error)
         overlay_prepare(context->workspace, plan, error) < 0)
         return CANNOT_MAP_ROOT;
     if (plan->caches.bases.count && !(context->caches = caches_open(plan, error)))
+        return NO_CACHES;
+    if (plan->caches.mirror_count && mirrors_open(&context->mirrors, plan, error) < 0)
         return NO_CACHES;
     if (!plan_has_namespaces(plan) &&
         scratch_create_anywhere(&context->scratch, private_directory_base(), error) < 0)
@@ -350,6 +353,7 @@ static struct sandbox *sandbox_create(struct loop *loop, struct plan *plan, bool
         .context = {.plan = plan_share(plan),
                     .is_live = is_live,
                     .scratch.lock = -1,
+                    .mirrors.store = -1,
                     .supervisor = plan_has_namespaces(plan) ? 0 : getpid(),
                     .watchdog = -1,
                     .watchdog_socket = -1,

@@ -57,18 +57,53 @@ static int open_parent_making_it(int top, const char *relative)
     return fd;
 }
 
+static bool is_there(int directory, const char *name)
+{
+    struct stat status;
+    return fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* Makes the home and the tools' variables lead to the mirrors of the caches. */
+static int use_mirrors(struct sandbox_info *info, const struct child_context *context)
+{
+    const struct plan *plan = context->plan;
+    const char *top = context->mirrors.path;
+    for (size_t i = 0; i < plan->caches.mirror_count; i++) {
+        const struct mirror *mirror = &plan->caches.mirrors[i];
+        if (!mirror->link)
+            continue;
+        AUTO_FREE char *relative = format_string("home%s", mirror->link + strlen(plan->host.home));
+        AUTO_FREE char *target = format_string("%s%s", top, mirror->path);
+        AUTO_CLOSE int parent = open_parent_making_it(context->scratch.lock, relative);
+        if ((parent < 0 || symlinkat(target, parent, path_name(relative)) < 0) && errno != ELOOP &&
+            errno != EEXIST)
+            return -1;
+    }
+    STRLIST_EACH (name, &plan->caches.variables) {
+        AUTO_FREE char *path = format_string("%s%s", top, strlist_get(&plan->environment, name));
+        strlist_set(&info->environment, name, path);
+    }
+    if (context->mirrors.is_incomplete)
+        strlist_printf(&info->warnings,
+                       "some of what the host has cached is missing: the store is short of space, "
+                       "or it took over %d seconds to bring in (the next run goes on with it)",
+                       MIRROR_FILL_SECONDS);
+    return 0;
+}
+
 /* Without mounts the private home is elsewhere, so it gets links to what the real one shares. */
 static int populate_home(const struct plan *plan, int top)
 {
     for (size_t i = 0; plan->host.home && i < plan->mount_count; i++) {
         const struct mount *mount = &plan->mounts[i];
-        if (mount->kind == MOUNT_HIDE || !path_is_within(mount->dest, plan->host.home) ||
+        if (mount->kind == MOUNT_HIDE || mount->is_mirrored ||
+            !path_is_within(mount->dest, plan->host.home) ||
             strcmp(mount->dest, plan->host.home) == 0)
             continue;
         AUTO_FREE char *relative = format_string("home%s", mount->dest + strlen(plan->host.home));
         AUTO_CLOSE int parent = open_parent_making_it(top, relative), file = -1;
         const char *name = path_name(relative);
-        if (parent < 0 && errno == ELOOP)
+        if (parent < 0 ? errno == ELOOP : plan->caches.mirror_count && is_there(parent, name))
             continue;
         if (parent < 0 ||
             (mount->kind == MOUNT_TEXT &&
@@ -130,7 +165,8 @@ static void set_default(struct strlist *environment, const char *name, const cha
 static int redirect_paths(struct sandbox_info *info, const struct child_context *context)
 {
     const struct plan *plan = context->plan;
-    int is_installed = preload_install(plan, &context->scratch, &info->environment);
+    int is_installed =
+        preload_install(plan, &context->scratch, context->mirrors.path, &info->environment);
     if (is_installed == 0 && plan->choice.backend == BACKEND_LANDLOCK)
         strlist_add(&info->warnings,
                     "landlock backend: /tmp is closed (use $TMPDIR), since LD_PRELOAD is unset or "
@@ -155,7 +191,8 @@ static int use_private_directory(struct sandbox_info *info, const struct child_c
         if (mkdirat(scratch->lock, "work", 0700) < 0)
             return -1;
     }
-    if (mkdirat(scratch->lock, "home", 0700) < 0 || populate_home(context->plan, scratch->lock) < 0)
+    if (mkdirat(scratch->lock, "home", 0700) < 0 || use_mirrors(info, context) < 0 ||
+        populate_home(context->plan, scratch->lock) < 0)
         return -1;
     return redirect_paths(info, context);
 }

@@ -14,13 +14,20 @@ import verdicts
 from twins import Failure, Twins, remove
 
 PRESETS = os.environ.get('PARITY_PRESETS', 'dev basic').split()
+HOSTS = os.environ.get('PARITY_HOSTS', 'namespaces').replace(',', ' ').split()
+RUNS = [(preset, host) for host in HOSTS for preset in PRESETS]
 USER = os.environ.get('PARITY_USER', 'user')
 VERBOSE = bool(os.environ.get('PARITY_VERBOSE'))
 JOBS = int(os.environ.get('TEST_JOBS', len(os.sched_getaffinity(0))))
 
 
+def label(preset, host):
+    return preset if host == 'namespaces' else f'{preset} on {host}'
+
+
 def judge(twins, topic_made, case):
-    """Returns a preset, a verdict and its details for each preset."""
+    """Returns a label, a verdict and its details for each preset on each host."""
+    runs = RUNS
     try:
         topic_made.result()
         original = twins.make_original(case)
@@ -28,15 +35,16 @@ def judge(twins, topic_made, case):
         control = twins.run(original, before, case, 'outside')
         verdicts.check_control(case, control)
     except Failure as failure:
-        return [(preset, 'FAILED', str(failure)) for preset in PRESETS]
+        return [(label(*where), 'FAILED', str(failure)) for where in runs]
     results = []
-    for preset in PRESETS:
+    for preset, host in runs:
         try:
-            run = twins.run(original, before, case, preset)
+            run = twins.run(original, before, case, preset, host)
             verdict = verdicts.JUDGES[preset](case, control, run)
-            results.append((preset, verdict, '\n'.join(verdicts.reports(run)) * VERBOSE))
+            details = '\n'.join(verdicts.reports(run)) * VERBOSE
         except Failure as failure:
-            results.append((preset, 'FAILED', str(failure)))
+            verdict, details = 'FAILED', str(failure)
+        results.append((label(preset, host), verdict, details))
     return results
 
 
@@ -77,8 +85,7 @@ def main():
     os.umask(0o022)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     counts = collections.defaultdict(collections.Counter)
-    twins = Twins(os.environ.get('SBXRUN', cases.HERE / '../../sbxrun'),
-                  os.environ.get('PARITY_BACKEND', 'namespaces'), USER == 'root')
+    twins = Twins(os.environ.get('SBXRUN', cases.HERE / '../../sbxrun'), USER == 'root')
     try:
         for result in judge_all(twins, chosen):
             report(counts, *result)
@@ -87,8 +94,8 @@ def main():
     finally:
         remove(twins.scratch)
     report(counts, *judge_manual(every_case))
-    for preset in PRESETS:
-        print(f'{preset}:', ', '.join(f'{n} {word}' for word, n in counts[preset].most_common()))
+    for name in (label(*where) for where in RUNS):
+        print(f'{name}:', ', '.join(f'{n} {word}' for word, n in counts[name].most_common()))
     total = sum(counts.values(), collections.Counter())
     failed = total.pop('FAILED', 0)
     print(f'{sum(total.values())} passed, {failed} failed, 0 skipped')

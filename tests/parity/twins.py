@@ -14,9 +14,12 @@ from cases import HERE
 
 ORDINARY_ID = 4242
 TIMEOUT = int(os.environ.get('TEST_TIMEOUT', 180))
+BACKENDS = ('namespaces', 'landlock')
 SHELL = ['bash', '-e', '-o', 'pipefail', '-c']
 # With the dates fixed, commits and reflogs can be compared byte for byte.
 DATES = 'export GIT_{AUTHOR,COMMITTER}_DATE=2024-05-06T07:08:09Z; '
+HOST_LIMITS = re.compile(r"^landlock backend: |^fell back to |^this kernel|^the command runs as the "
+                         r"host's root|seccomp listener|reading the command's memory")
 
 
 class Failure(Exception):
@@ -29,6 +32,8 @@ class Outcome:
     stdout: str
     stderr: str
     reports: list  # sbxrun's denials, warnings and error
+    backend: str = ''
+    limits: tuple = ()  # the warnings that every run on this host gets
 
 
 @dataclasses.dataclass
@@ -52,13 +57,14 @@ def read_result(done):
         raise Failure(f'the run ended as {result["status"]}: {result["error"]}')
     reports = [f'denial: {denial["kind"]} {denial["what"]} ({denial["hint"]})'
                for denial in result['denials']]
-    reports += [f'warning: {warning}' for warning in result['warnings']]
-    return Outcome(done.status, result['stdout'], result['stderr'], reports)
+    limits = tuple(filter(HOST_LIMITS.search, result['warnings']))
+    reports += [f'warning: {warning}' for warning in result['warnings'] if warning not in limits]
+    return Outcome(done.status, result['stdout'], result['stderr'], reports,
+                   result['enforced']['backend'], limits)
 
 
 class Twins:
-    def __init__(self, sbxrun, backend, as_root):
-        self.backend = backend
+    def __init__(self, sbxrun, as_root):
         self.uid = os.geteuid() or (0 if as_root else ORDINARY_ID)
         self.scratch = pathlib.Path(tempfile.mkdtemp(
             prefix='sbxrun-parity.', dir=os.environ.get('TEST_TMPDIR', '/var/tmp')))
@@ -66,6 +72,8 @@ class Twins:
         shutil.copytree(HERE / 'setup', shared)
         shutil.copy(HERE / 'environment', shared)
         shutil.copy(sbxrun, shared / 'sbxrun')
+        subprocess.run(['cc', '-D_GNU_SOURCE', '-o', shared / 'host', HERE / '../fixtures/host.c'],
+                       check=True)
         gid = os.getegid() if os.geteuid() else self.uid
         for name, own, entry in (('passwd', self.uid, f'{gid}:Dev:/home/dev:/bin/bash'),
                                  ('group', gid, '')):
@@ -120,21 +128,22 @@ class Twins:
             self.prepare(twin, '8080 9418', '/' + files.PROJECT, case.before)
         return twin
 
-    def run_step(self, twin, case, step, preset):
+    def run_step(self, twin, case, step, preset, host):
         command = [*SHELL, DATES + step.line]
         directory = os.path.join('/' + files.PROJECT, step.directory)
         if preset == 'outside' or step.on_host:
             return self.enter(twin, case.ports, directory, command)
-        flags = ['--preset', preset, '--backend', self.backend, '--timeout', str(TIMEOUT)]
+        sbxrun = (['/mnt/sbxrun', '--backend', host] if host in BACKENDS
+                  else ['/mnt/host', host, '/mnt/sbxrun'])
+        flags = ['--preset', preset, '--timeout', str(TIMEOUT)]
         flags += [word for port in case.ports.split() for word in ('--host-port', port)]
         flags += shlex.split(case.flags.replace('~', '/home/dev'))
-        return read_result(
-            self.enter(twin, case.ports, directory, ['/mnt/sbxrun', *flags, *command]))
+        return read_result(self.enter(twin, case.ports, directory, [*sbxrun, *flags, *command]))
 
-    def run(self, original, before, case, preset):
+    def run(self, original, before, case, preset, host=None):
         twin = self.copy(original)
         try:
-            outcomes = [self.run_step(twin, case, step, preset) for step in case.steps]
+            outcomes = [self.run_step(twin, case, step, preset, host) for step in case.steps]
             return Run(outcomes, before, files.snapshot(twin))
         finally:
             remove(twin)

@@ -1,0 +1,203 @@
+/* Plans the caches where there are no mounts, and so no overlay.
+ *
+ * Tools trust their caches, so the command must never write to the host's. It gets those read-only,
+ * and uses a mirror of each in the project's store (overlay/cache_mirror.c). A mirror lies at its
+ * cache's path beneath one directory. Landlock opens only the mirrors that this plan names.
+ *
+ * A mirror keeps copies from earlier runs, which no rule on the host's path can hide. So a run that
+ * hides any part of a cache gets no mirrors.
+ *
+ * References: landlock(7).
+ * Tests: tests/caches-landlock.bats */
+#include "plan/plan_private.h"
+
+#include "plan/known_tools.h"
+#include "util/memory.h"
+#include "util/path.h"
+#include "util/text.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define SHARED_CACHE "$XDG_CACHE_HOME|~/.cache"
+
+static bool has_any_file(const char *directory, const struct strlist *names)
+{
+    STRLIST_EACH (name, names) {
+        AUTO_FREE char *path = directory ? path_join(directory, name) : NULL;
+        if (path && access(path, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_used(const struct plan *plan, const struct known_tool *tool)
+{
+    AUTO_STRLIST struct strlist names = {0};
+    if (!tool || !tool->mirror.used_with)
+        return true;
+    strlist_split(&names, tool->mirror.used_with, " ");
+    const char *top = plan->caches.project, *start = plan->directory;
+    return has_any_file(top, &names) ||
+           (start && strcmp(start, top) && has_any_file(start, &names));
+}
+
+bool cache_plan_mirrors(const struct cache_plan *caches, const char *path)
+{
+    for (size_t i = 0; i < caches->mirror_count; i++)
+        if (path_is_within(path, caches->mirrors[i].path))
+            return true;
+    return false;
+}
+
+/* Unless `shown` is NULL, the mirror starts with the host's content. */
+static struct mirror *add_mirror(struct plan *plan, enum origin origin, const char *path,
+                                 const struct cache *shown, const struct known_tool *tool)
+{
+    struct cache_plan *caches = &plan->caches;
+    struct mirror mirror = {copy_string(path), .tool = tool};
+    if (!cache_plan_mirrors(caches, path) && plan->host.home &&
+        path_is_within(path, plan->host.home))
+        mirror.link = copy_string(path);
+    if (shown && shown->exists) {
+        mirror.source = copy_string(shown->path.path);
+        mirror.is_used = is_used(plan, tool);
+        mounts_drop_built_in(plan, mirror.source);
+        mounts_bind(plan, origin, &shown->path, mirror.source, false)->is_mirrored = true;
+    }
+    caches->mirrors = reallocate(caches->mirrors, caches->mirror_count + 1, sizeof mirror);
+    caches->mirrors[caches->mirror_count] = mirror;
+    return &caches->mirrors[caches->mirror_count++];
+}
+
+static void lead_to_mirror(struct plan *plan, const char *variable, const char *path)
+{
+    const char *given = strlist_get(&plan->environment, variable);
+    if (given && strcmp(given, path) != 0)
+        return;
+    strlist_set(&plan->environment, variable, path);
+    strlist_add_once(&plan->caches.variables, variable);
+}
+
+/* A variable that names a directory above the cache is not passed on, so the tool looks in its
+ * usual place. */
+static void follow_variable(struct plan *plan, struct mirror *mirror, const char *variable,
+                            const char *location)
+{
+    const char *value = strlist_get(&plan->host.environment, variable);
+    const char *last = strrchr(location, '|');
+    AUTO_FREE char *named = path_normalize(value);
+    if (strcmp(named, mirror->path) == 0) {
+        lead_to_mirror(plan, variable, value);
+    } else if (last && strcmp(variable, "XDG_CACHE_HOME") != 0) {
+        free(mirror->link);
+        mirror->link = location_path(&plan->host, last + 1, NULL);
+    }
+}
+
+/* Whether the caller's own rules have settled what is at the path. */
+static bool is_settled(const struct plan *plan, const char *path)
+{
+    const struct mount *outer = plan_mount_at(plan, path);
+    return outer && outer->kind == MOUNT_BIND && outer->writable;
+}
+
+/* `tool` is NULL for all of ~/.cache, where programs also keep tokens. */
+static void mirror_location(struct plan *plan, const struct known_tool *tool, char *location)
+{
+    bool must_exist = ends_with(location, "?");
+    location[strcspn(location, "?")] = '\0';
+    AUTO_FREE char *variable = NULL;
+    AUTO_FREE char *path = location_path(&plan->host, location, &variable);
+    AUTO_CACHE struct cache cache = {0};
+    struct error error;
+    if (!path || (must_exist && access(path, F_OK) < 0))
+        return;
+    if (cache_resolve(plan, path, &cache, &error) < 0 ||
+        cache_check_breadth(plan, path, &cache, &error) < 0) {
+        strlist_printf(&plan->warnings, "the cache of %s is not kept: %s",
+                       tool ? tool->name : "most tools", error.text);
+        return;
+    }
+    if (is_settled(plan, cache.path.path))
+        return;
+    struct mirror *mirror = add_mirror(plan, ORIGIN_TOOLCHAIN, path, tool ? &cache : NULL, tool);
+    if (variable)
+        follow_variable(plan, mirror, variable, location);
+    if (tool && tool->cache_variable && cache.exists)
+        lead_to_mirror(plan, tool->cache_variable, path);
+    if (tool && tool->mirror.setting && cache.exists)
+        strlist_put(&plan->environment, tool->mirror.setting);
+}
+
+static void mirror_tool(struct plan *plan, const struct known_tool *tool)
+{
+    AUTO_STRLIST struct strlist names = {0}, locations = {0}, settings = {0};
+    strlist_split(&names, tool->xdg_caches ?: "", " ");
+    STRLIST_EACH (name, &names)
+        strlist_printf(&locations, "$XDG_CACHE_HOME/%s|~/.cache/%s?", name, name);
+    strlist_split(&locations, tool->caches ?: "", " ");
+    STRLIST_EACH (location, &locations)
+        mirror_location(plan, tool, location);
+    strlist_split(&settings, tool->cache_settings ?: "", " ");
+    STRLIST_EACH (setting, &settings) {
+        AUTO_FREE char *name = copy_bytes(setting, strcspn(setting, "="));
+        if (!strlist_get(&plan->environment, name))
+            strlist_put(&plan->environment, setting);
+    }
+    AUTO_FREE char *path =
+        tool->mirror.variable ? location_path(&plan->host, tool->mirror.location, NULL) : NULL;
+    if (path && cache_plan_mirrors(&plan->caches, path))
+        lead_to_mirror(plan, tool->mirror.variable, path);
+}
+
+static int mirror_named(struct plan *plan, const char *given, struct error *error)
+{
+    AUTO_CACHE struct cache cache = {0};
+    AUTO_FREE char *path = path_normalize(given);
+    if (cache_resolve(plan, given, &cache, error) < 0)
+        return -1;
+    if (is_settled(plan, cache.path.path))
+        return fail(error,
+                    "the landlock backend cannot protect %s in a writable grant (move it out, or "
+                    "use --backend namespaces)",
+                    path);
+    add_mirror(plan, ORIGIN_POLICY, path, &cache, NULL);
+    return 0;
+}
+
+/* Returns a rule that hides a part of a cache whose content is shown, or NULL. */
+static const struct file_rule *find_hiding_rule(const struct plan *plan)
+{
+    const struct cache_plan *caches = &plan->caches;
+    for (size_t i = 0; i < plan->rules.count; i++) {
+        const struct file_rule *rule = &plan->rules.items[i];
+        STRLIST_EACH (match, &rule->glob.matches) {
+            AUTO_FREE char *real = realpath(match, NULL) ?: path_normalize(match);
+            for (size_t j = 0; j < caches->mirror_count && rule->kind != RULE_RO; j++) {
+                const char *source = caches->mirrors[j].source;
+                if (source && (path_is_within(real, source) || path_is_within(source, real)))
+                    return rule;
+            }
+        }
+    }
+    return NULL;
+}
+
+int plan_mirrors(struct plan *plan, bool has_tools, struct error *error)
+{
+    char shared[] = SHARED_CACHE;
+    if (has_tools)
+        mirror_location(plan, NULL, shared);
+    KNOWN_TOOL_EACH (tool)
+        if (has_tools)
+            mirror_tool(plan, tool);
+    STRLIST_EACH (path, &plan->policy.cache)
+        if (mirror_named(plan, path, error) < 0)
+            return fail_context(error, "--cache");
+    const struct file_rule *rule = find_hiding_rule(plan);
+    if (rule)
+        fail(&plan->caches.refusal, "the landlock backend cannot apply %s %s to a cache (drop it)",
+             file_rule_flag(rule), rule->text);
+    return 0;
+}
