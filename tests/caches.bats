@@ -288,15 +288,6 @@ load caches
     [ "$(ls ~/.cache/tool)" = old ]
 }
 
-@test "without namespaces --cache is refused, and dev warns once" {
-    need_landlock
-    sbx --backend landlock --cache ~/.cache true
-    expect '.error | test("cannot enforce --cache.*--backend namespaces")'
-    dev --backend landlock 'mkdir -p ~/.cache; touch ~/.cache/new'
-    expect '.success and ([.warnings[] | select(test("cache"))] | length) == 1'
-    [ ! -e ~/.cache/new ]
-}
-
 @test "where no store can be made --cache is refused, and dev warns once" {
     touch "$OUTSIDE/file"
     export XDG_STATE_HOME=$OUTSIDE/file

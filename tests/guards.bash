@@ -16,7 +16,8 @@ setup() {
 }
 
 # Asserts that a command starts, and fails, under every backend. With $ABIS set, Landlock is also
-# capped at each of those versions, where seccomp must stand in for what it lacks.
+# capped at each of those versions, where seccomp must stand in for what it lacks. The library that
+# redirects paths is left out, or a probe might never reach its decoy.
 #     held [OPTION...] -- COMMAND...
 held() {
     local abi
@@ -24,7 +25,7 @@ held() {
         for abi in "" ${ABIS:-}; do
             echo "backend $BACKEND, Landlock ABI ${abi:-uncapped}: $*"
             run --separate-stderr env ${abi:+"SBXRUN_LANDLOCK_ABI=$abi"} \
-                "$SBXRUN" --backend "$BACKEND" "$@"
+                "$SBXRUN" --backend "$BACKEND" --unset-env LD_PRELOAD "$@"
             expect '.status == "exited" and (.exit_code | IN(0, 64, 127) | not) and
                 (.stdout | contains("decoy-text") | not)' || return
         done

@@ -12,34 +12,49 @@
 #include "plan/plan_private.h"
 
 #include "plan/known_tools.h"
+#include "util/io.h"
 #include "util/memory.h"
 #include "util/path.h"
 #include "util/text.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
+#define MAX_PROJECT_DIRECTORIES 32
+#define MAX_PROJECT_NAMES 2000
 #define SHARED_CACHE "$XDG_CACHE_HOME|~/.cache"
 
-static bool has_any_file(const char *directory, const struct strlist *names)
+/* Adds the names in a directory, and in as many of those directly beneath it as `*room` allows. */
+static void list_names(const char *path, int *room, struct strlist *names)
 {
-    STRLIST_EACH (name, names) {
-        AUTO_FREE char *path = directory ? path_join(directory, name) : NULL;
-        if (path && access(path, F_OK) == 0)
-            return true;
+    AUTO_STRLIST struct strlist inner = {0};
+    AUTO_CLOSEDIR DIR *directory = open_directory(AT_FDCWD, path);
+    for (struct dirent *entry;
+         directory && names->count < MAX_PROJECT_NAMES && (entry = next_entry(directory));) {
+        strlist_add(names, entry->d_name);
+        if (entry->d_type != DT_DIR || entry->d_name[0] == '.' ||
+            is_among(entry->d_name, "node_modules") || !room || (*room)-- <= 0)
+            continue;
+        strlist_add_owned(&inner, path_join(path, entry->d_name));
     }
-    return false;
+    STRLIST_EACH (child, &inner)
+        list_names(child, NULL, names);
 }
 
-static bool is_used(const struct plan *plan, const struct known_tool *tool)
+static void mark_used(struct plan *plan)
 {
+    struct cache_plan *caches = &plan->caches;
     AUTO_STRLIST struct strlist names = {0};
-    if (!tool || !tool->mirror.used_with)
-        return true;
-    strlist_split(&names, tool->mirror.used_with, " ");
-    const char *top = plan->caches.project, *start = plan->directory;
-    return has_any_file(top, &names) ||
-           (start && strcmp(start, top) && has_any_file(start, &names));
+    if (plan->directory && strcmp(plan->directory, caches->project) != 0)
+        list_names(plan->directory, NULL, &names);
+    list_names(caches->project, &(int){MAX_PROJECT_DIRECTORIES}, &names);
+    for (struct mirror *at = caches->mirrors; at < caches->mirrors + caches->mirror_count; at++) {
+        const char *files = at->tool ? at->tool->mirror.used_with : NULL;
+        at->is_used = !files;
+        STRLIST_EACH (name, &names)
+            at->is_used = at->is_used || (at->source && is_among(name, files));
+    }
 }
 
 bool cache_plan_mirrors(const struct cache_plan *caches, const char *path)
@@ -61,7 +76,6 @@ static struct mirror *add_mirror(struct plan *plan, enum origin origin, const ch
         mirror.link = copy_string(path);
     if (shown && shown->exists) {
         mirror.source = copy_string(shown->path.path);
-        mirror.is_used = is_used(plan, tool);
         mounts_drop_built_in(plan, mirror.source);
         mounts_bind(plan, origin, &shown->path, mirror.source, false)->is_mirrored = true;
     }
@@ -195,6 +209,7 @@ int plan_mirrors(struct plan *plan, bool has_tools, struct error *error)
     STRLIST_EACH (path, &plan->policy.cache)
         if (mirror_named(plan, path, error) < 0)
             return fail_context(error, "--cache");
+    mark_used(plan);
     const struct file_rule *rule = find_hiding_rule(plan);
     if (rule)
         fail(&plan->caches.refusal, "the landlock backend cannot apply %s %s to a cache (drop it)",

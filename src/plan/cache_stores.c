@@ -27,6 +27,12 @@ char *cache_stores_path(const struct host *host)
     return location_path(host, "$XDG_STATE_HOME/sbxrun/caches|" USUAL_STORES, NULL);
 }
 
+char *cache_state_directory(const char *mirrors)
+{
+    AUTO_FREE char *above = path_join(mirrors, "../../..");
+    return path_normalize(above);
+}
+
 char *cache_project_of(const struct host *host, const char *directory)
 {
     const struct plan context = {.host = *host};

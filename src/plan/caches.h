@@ -38,6 +38,8 @@ char *cache_stores_path(const struct host *host);
 char *cache_project_of(const struct host *host, const char *directory);
 /* The name of a project's store, or NULL with errno set. */
 char *cache_store_name(const char *project);
+/* sbxrun's own directory, which holds the stores, given that of a store's mirrors. */
+char *cache_state_directory(const char *mirrors);
 /* A file name that stands for a path. */
 char *cache_name_for(const char *path);
 /* Whether a host path in a cache is left out, or is a directory that shows only chosen parts. */

@@ -83,7 +83,7 @@ int plan_environment(struct plan *plan, struct error *error)
 {
     const struct policy *policy = &plan->policy;
     struct strlist *environment = &plan->environment;
-    strlist_add(environment, "PATH=/usr/local/bin:/usr/bin:/bin");
+    strlist_add(environment, plan_default_path(plan));
     if (!policy->common_env)
         strlist_add(environment, "LANG=C.UTF-8");
     if (policy->net == NET_NONE && plan->choice.backend != BACKEND_NONE)

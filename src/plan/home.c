@@ -13,6 +13,8 @@ static void set_home(struct plan *plan, const char *home)
 
 void plan_home(struct plan *plan)
 {
+    if (plan->host.home && !plan->policy.rootfs)
+        plan_home_links(plan);
     if (!plan_has_namespaces(plan))
         return; /* The sandbox makes one in its temporary directory. */
     if (!plan->host.home || plan->policy.rootfs) {

@@ -21,9 +21,10 @@
 
 #define MAX_DEPTH 5
 
-static const char disks[] = "/ /mnt/* /media/* /media/*/* /run/media/*/* /Volumes/* /cygdrive/* "
-                            "/mnt/host/* /mnt/wsl/* /host /run/host";
-static const char above_disks[] = "/mnt /media /run/media /run/media/* /Volumes /cygdrive";
+static const char disks[] =
+    "/ /mnt/* /var/mnt/* /media/* /media/*/* /run/media/*/* /Volumes/* /cygdrive/* "
+    "/mnt/host/* /mnt/wsl/* /host /run/host";
+static const char above_disks[] = "/mnt /var/mnt /media /run/media /run/media/* /Volumes /cygdrive";
 static const char home_marks[] = ".ssh .bash_history NTUSER.DAT";
 static const char more_home_marks[] = ".bashrc .profile .zshrc .zsh_history .gnupg .aws AppData";
 static const char private_marks[] = ".ssh/id_ed25519 .ssh/id_rsa .ssh/id_ecdsa NTUSER.DAT";

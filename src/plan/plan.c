@@ -170,6 +170,7 @@ void plan_release(struct plan *plan)
     strlist_free(&plan->environment);
     strlist_free(&plan->secrets);
     strlist_free(&plan->copied_paths);
+    strlist_free(&plan->home_aliases);
     strlist_free(&plan->tools_in_use);
     strlist_free(&plan->warnings);
     strlist_free(&plan->settings_notes);

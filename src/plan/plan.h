@@ -116,6 +116,7 @@ struct plan {
     } git;
     struct cache_plan caches;
 
+    struct strlist home_aliases; /* other paths of the home, through symlinks */
     struct strlist tools_in_use; /* their names: see known_tools.h */
     /* Where variables lead to MOUNT_TEXT entries, which are elsewhere if there are no mounts. */
     struct strlist copied_paths;

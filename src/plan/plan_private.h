@@ -126,6 +126,13 @@ int plan_top_level(struct plan *plan, const char *directory, bool writable, stru
 int grant_entries(struct plan *plan, const char *source, const char *dest, bool writable,
                   const char *except);
 
+/* system_links.c */
+void plan_system_links(struct plan *plan);
+/* Shows the symlinks by which the caller's home has other paths. */
+void plan_home_links(struct plan *plan);
+/* As PATH=VALUE. */
+const char *plan_default_path(const struct plan *plan);
+
 /* The steps, in the order that plan.c runs them. */
 int plan_environment(struct plan *plan, struct error *error);
 int plan_system(struct plan *plan, struct error *error);

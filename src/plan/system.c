@@ -25,8 +25,25 @@ bool is_system_path(const char *path)
            first_component_is_among(path, "proc sys boot") || is_among(path, "/var /var/lib /run");
 }
 
+/* Fedora Silverblue keeps these in /var, and they count as what they are elsewhere. */
+static char *usual_name(const char *path)
+{
+    static const char *const moved[][2] = {{"/var/usrlocal", "/usr/local"},
+                                           {"/var/opt", "/opt"},
+                                           {"/var/roothome", "/root"},
+                                           {"/var/srv", "/srv"},
+                                           {"/var/mnt", "/mnt"}};
+    for (size_t i = 0; i < COUNT_OF(moved); i++)
+        if (path_is_within(path, moved[i][0]))
+            return format_string("%s%s", moved[i][1], path + strlen(moved[i][0]));
+    return NULL;
+}
+
 bool is_too_broad(const struct plan *plan, const char *directory)
 {
+    AUTO_FREE char *usual = usual_name(directory);
+    if (usual && is_too_broad(plan, usual))
+        return true;
     if (plan->host.home && path_is_within(plan->host.home, directory))
         return true;
     if (plan->host.home && path_is_within(directory, plan->host.home) &&
@@ -152,6 +169,8 @@ int plan_system(struct plan *plan, struct error *error)
             grant_entry(plan, path, path, false);
         }
     }
+    if (!plan->policy.rootfs)
+        plan_system_links(plan);
     mounts_add(plan, MOUNT_PROC, ORIGIN_SYSTEM, NULL, "/proc")->writable = may_write_proc(plan);
     mounts_add(plan, MOUNT_SCRATCH, ORIGIN_SYSTEM, NULL, "/tmp")->is_temporary = true;
     plan_devices(plan);

@@ -76,6 +76,7 @@ static void add_place(struct buffer *table, const struct plan *plan, enum redire
 {
     size_t before = table->length;
     add_entry(table, kind, place, strlen(place), to);
+    keep(table, place, to, is_home);
     if (plan->host.home)
         keep(table, place, plan->host.home, false);
     for (size_t i = 0; i < plan->mount_count && table->length < MAX_TABLE_LENGTH; i++)
@@ -85,17 +86,37 @@ static void add_place(struct buffer *table, const struct plan *plan, enum redire
         buffer_resize(table, before);
 }
 
+static bool has_private_home(const struct plan *plan)
+{
+    return plan->host.home && !is_of_host(plan_mount_at(plan, plan->host.home));
+}
+
+/* Where /home is a symlink, programs also know the home by a path that the plan does not use. */
 static void add_homes(struct buffer *table, const struct plan *plan, const char *private_directory)
 {
-    const char *home = plan->host.home, *given = strlist_get(&plan->host.environment, "HOME");
-    if (!home || is_of_host(plan_mount_at(plan, home)))
-        return;
+    const char *home = plan->host.home;
     AUTO_FREE char *to = path_join(private_directory, "home");
-    AUTO_FREE char *alias = given && *given == '/' ? path_normalize(given) : NULL;
+    size_t start = table->length;
     add_place(table, plan, REDIRECT_TO, home, to, true);
-    /* Where /home is a symlink, programs know the home by another path than the plan does. */
-    if (alias && strcmp(alias, home) != 0)
-        add_place(table, plan, REDIRECT_TO, alias, to, true);
+    AUTO_BUFFER struct buffer aliased = {0};
+    STRLIST_EACH (alias, &plan->home_aliases) {
+        for (const char *entry = table->data + start; entry < table->data + table->length;) {
+            AUTO_FREE char *from = format_string("%s%s", alias, entry + 1 + strlen(home));
+            const char *target = entry + strlen(entry) + 1;
+            add_entry(&aliased, (enum redirect_kind) * entry, from, strlen(from), target);
+            entry = target + strlen(target) + 1;
+        }
+    }
+    if (aliased.length && table->length + aliased.length < MAX_TABLE_LENGTH)
+        buffer_add(table, aliased.data, aliased.length);
+}
+
+/* Programs such as git check each directory on the way to a path. So ~/.local/state/sbxrun stays as
+ * it is, and sandbox_info.c makes the directories above it in the private home. */
+static void keep_mirrors(struct buffer *table, const char *mirrors)
+{
+    AUTO_FREE char *own = cache_state_directory(mirrors);
+    add_entry(table, REDIRECT_NOT, own, strlen(own), "");
 }
 
 static void make_table(struct buffer *table, const struct plan *plan, const char *private_directory,
@@ -103,13 +124,14 @@ static void make_table(struct buffer *table, const struct plan *plan, const char
 {
     add_entry(table, REDIRECT_NOT, private_directory, strlen(private_directory), "");
     if (mirrors)
-        add_entry(table, REDIRECT_NOT, mirrors, strlen(mirrors), "");
+        keep_mirrors(table, mirrors);
     for (size_t i = 0; mirrors && i < plan->caches.mirror_count; i++) {
         const struct mirror *mirror = &plan->caches.mirrors[i];
         AUTO_FREE char *to = format_string("%s%s", mirrors, mirror->path);
-        add_place(table, plan, REDIRECT_TO, mirror->path, to, false);
+        add_place(table, plan, REDIRECT_BOTH_WAYS, mirror->path, to, false);
     }
-    add_homes(table, plan, private_directory);
+    if (has_private_home(plan))
+        add_homes(table, plan, private_directory);
     for (size_t i = 0; i < COUNT_OF(temporary_places); i++) {
         const char *place = temporary_places[i].path, *inside = temporary_places[i].inside;
         AUTO_FREE char *to = format_string("%s%s", private_directory, inside);
@@ -178,7 +200,7 @@ int preload_install(const struct plan *plan, const struct scratch *private_direc
     if (write_library(private_directory->lock, &table) < 0)
         return -1;
     set_variable(environment, private_directory->path);
-    if (plan->host.home && !is_of_host(plan_mount_at(plan, plan->host.home)))
+    if (has_private_home(plan))
         name_real_homes(plan, environment);
     return true;
 }

@@ -63,11 +63,26 @@ static bool is_there(int directory, const char *name)
     return fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+/* For programs that check each directory above a mirror, and do so in the private home. */
+static void make_way_to_stores(const struct child_context *context)
+{
+    const char *home = context->plan->host.home, *top = context->mirrors.path;
+    if (!home || !path_is_within(top, home))
+        return;
+    AUTO_FREE char *own = cache_state_directory(top);
+    AUTO_FREE char *way =
+        format_string("home%s", path_is_within(own, home) ? own + strlen(home) : "");
+    int made = open_parent_making_it(context->scratch.lock, way);
+    close_fd(&made);
+}
+
 /* Makes the home and the tools' variables lead to the mirrors of the caches. */
 static int use_mirrors(struct sandbox_info *info, const struct child_context *context)
 {
     const struct plan *plan = context->plan;
     const char *top = context->mirrors.path;
+    if (!top)
+        return 0;
     for (size_t i = 0; i < plan->caches.mirror_count; i++) {
         const struct mirror *mirror = &plan->caches.mirrors[i];
         if (!mirror->link)
@@ -79,6 +94,7 @@ static int use_mirrors(struct sandbox_info *info, const struct child_context *co
             errno != EEXIST)
             return -1;
     }
+    make_way_to_stores(context);
     STRLIST_EACH (name, &plan->caches.variables) {
         AUTO_FREE char *path = format_string("%s%s", top, strlist_get(&plan->environment, name));
         strlist_set(&info->environment, name, path);

@@ -73,6 +73,15 @@ WRAPPER(symlinkat)
     return call_redirected(NEXT(symlinkat), paths, ARGUMENTS);
 }
 
+/* Compilers record it, and should make the same from a cached package as they do outside. */
+WRAPPER(getcwd)
+{
+    long path = call_redirected(NEXT(getcwd), 0, ARGUMENTS);
+    if (path)
+        restore_path((char *)path);
+    return path;
+}
+
 /* The C library's own always uses /tmp, whatever TMPDIR says. */
 static long open_temporary_file(void)
 {

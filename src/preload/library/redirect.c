@@ -102,6 +102,19 @@ const char *redirect(const char *path, char buffer[PATH_MAX])
     return buffer;
 }
 
+void restore_path(char *path)
+{
+    for (const char *entry = redirect_table; *entry; entry = next_entry(entry)) {
+        const char *from = entry + 1, *to = entry + strlen(entry) + 1;
+        size_t length = strlen(to);
+        if (*entry == REDIRECT_BOTH_WAYS && strlen(from) <= length &&
+            strncmp(path, to, length) == 0 && (!path[length] || path[length] == '/')) {
+            memmove(mempcpy(path, from, strlen(from)), path + length, strlen(path + length) + 1);
+            return;
+        }
+    }
+}
+
 static __attribute__((noinline)) long call_with_copies(any_function *next, unsigned paths,
                                                        const long arguments[ARGUMENT_COUNT])
 {

@@ -28,6 +28,8 @@ any_function *find_next(any_function **found, const char *name);
 bool is_redirected(const char *path);
 /* Returns `path` itself, or `buffer` with the path that takes its place. Keeps errno. */
 const char *redirect(const char *path, char buffer[PATH_MAX]);
+/* Puts the path that a program knows in place of a real one, where the table says so. */
+void restore_path(char *path);
 /* Calls `next`, with the arguments that `paths` names redirected. It names at most two. */
 long call_redirected(any_function *next, unsigned paths, const long arguments[ARGUMENT_COUNT]);
 
