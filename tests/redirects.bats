@@ -52,7 +52,7 @@ END
         printed $'=/tmp\n2\n=/var/tmp\n2\n=/dev/shm\n2'
     done
     [[ ! -e /tmp/$NAME && ! -e /var/tmp/$NAME && ! -e /dev/shm/$NAME ]]
-    inside 'echo same >/tmp/$N; cat "$TMPDIR/$N"; cd /; cat tmp/$N; rm -r /tmp/*; ls /tmp'
+    inside 'echo same >/tmp/$N; cat "$TMPDIR/$N"; cd /; cat tmp/$N; rm /tmp/$N; [ ! -e "$TMPDIR/$N" ]'
     printed $'same\nsame'
 }
 
@@ -71,8 +71,12 @@ END
     inside --rw "/tmp/$NAME" 'echo granted >/tmp/$N/f; echo private >/tmp/$N.other'
     [[ $(<"/tmp/$NAME/f") == granted && ! -e /tmp/$NAME.other ]]
     cd "/tmp/$NAME"
-    inside 'cat /tmp/$N/f'
+    inside 'cat /tmp/$N/f; mkdir -p /tmp/$N/a/b "$TMPDIR/c/d" ~/e/f; [ -d "$TMPDIR/c/d" -a -d ~/e/f ]'
     printed granted
+    [ -d a/b ]
+    cd "$WORK"
+    inside 'mkdir -p "$PWD/a/b"'
+    [ -d a/b ]
 }
 
 @test "the home's real path leads to the private home, and what is lost there is reported" {

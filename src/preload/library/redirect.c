@@ -86,6 +86,22 @@ bool is_redirected(const char *path)
     return find_entry(path);
 }
 
+/* A program that enters a place, as `mkdir -p` does, goes on by relative names. Links lead it back
+ * to the entries that stay the host's, or it would make private ones of the same name. */
+static void link_kept_entries(const char *place, const char *to, char buffer[PATH_MAX])
+{
+    size_t length = strlen(place);
+    for (const char *entry = redirect_table; *entry; entry = next_entry(entry)) {
+        const char *kept = entry + 1;
+        if (*entry != REDIRECT_NOT || strncmp(kept, place, length) != 0 ||
+            strrchr(kept, '/') != kept + length || strlen(to) + strlen(kept) >= PATH_MAX)
+            continue;
+        memcpy(stpcpy(buffer, to), kept + length, strlen(kept + length) + 1);
+        if ((int)NEXT(access)((long)buffer, 0) < 0)
+            NEXT(symlink)((long)kept, buffer);
+    }
+}
+
 const char *redirect(const char *path, char buffer[PATH_MAX])
 {
     const char *entry = find_entry(path);
@@ -97,6 +113,8 @@ const char *redirect(const char *path, char buffer[PATH_MAX])
     int code = errno;
     if (*entry == REDIRECT_AND_MAKE && (int)NEXT(access)((long)to, 0) < 0)
         NEXT(mkdir)((long)to, 0700);
+    if (!rest[strspn(rest, "/.")])
+        link_kept_entries(entry + 1, to, buffer);
     errno = code;
     memcpy(stpcpy(buffer, to), rest, strlen(rest) + 1);
     return buffer;
