@@ -125,6 +125,6 @@ hints_help() {
         denied file "$HOME/notes/today" "--rw $HOME/notes/today"
     done
     need_landlock
-    sbx --backend landlock --explain sh -c "$open" "$HOME/.bashrc"
+    sbx --backend landlock --unset-env LD_PRELOAD --explain sh -c "$open" "$HOME/.bashrc"
     denied file "$HOME/.bashrc" "$warning; to allow it anyway: --rw $HOME"
 }

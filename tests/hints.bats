@@ -43,7 +43,7 @@ with zipfile.ZipFile(sys.argv[1], "w") as z: z.writestr("example.test/lib@v1.0.0
     needs_dev go build
     if have_landlock; then
         BACKEND=landlock mended go build
-        [[ $HINT == "--ro $HOME/go/pkg" ]]
+        [[ $HINT == "--preset dev" ]]
     fi
     echo 'package app; mistake' >app.go
     sbx go vet ./app.go
@@ -122,7 +122,7 @@ with zipfile.ZipFile(sys.argv[1], "w") as z: z.writestr("example.test/lib@v1.0.0
 
 @test "a cache is one hint, which is left out if the command did without" {
     mkdir -p ~/.m2/repository/{a,b}
-    touch ~/.m2/repository/{a,b}/jar
+    touch ~/.m2/repository/{a,b}/jar pom.xml
     each_backend mended --explain sh -c 'cd; ls .m2 && cat .m2/repository/a/jar || cat .m2/repository/b/jar'
     for BACKEND in $(backends); do
         confined --explain sh -c 'test -e ~/.m2; test -e ~/.m2/repository/a/jar; true'

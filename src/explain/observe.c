@@ -210,15 +210,25 @@ static void explain(const struct file_access *seen)
         report(seen, SUSPECTED_READ, "", NULL);
 }
 
+static bool is_above_grant(const struct plan *plan, const char *path)
+{
+    for (size_t i = 0; i < plan->mount_count; i++)
+        if (plan->mounts[i].kind == MOUNT_BIND && path_is_within(plan->mounts[i].dest, path))
+            return true;
+    return false;
+}
+
 /* Without mounts, the private directory stands for the home and for /tmp. */
-static void examine_on_host(const struct notifier *notifier, const char *path)
+static void examine_on_host(const struct notifier *notifier, const char *path, enum intent intent)
 {
     AUTO_FREE char *real = notifier_home_path(notifier, path)
                                ?: preload_temporary_path(notifier->private_directory, path);
-    struct file_access seen = {notifier, real, .intent = INTENT_READ};
-    const struct mount *mount = real ? plan_mount_at(notifier->plan, real) : NULL;
-    if (real && (!mount || mount->kind == MOUNT_SCRATCH))
-        explain(&seen);
+    if (!real || is_above_grant(notifier->plan, real))
+        return;
+    AUTO_FREE char *parent = path_parent(real);
+    const struct mount *mount = plan_mount_at(notifier->plan, real);
+    if (!mount || mount->kind == MOUNT_SCRATCH)
+        explain(&(struct file_access){notifier, real, parent, .intent = intent});
 }
 
 static void examine(const struct notifier *notifier, const char *path, enum intent intent)
@@ -240,7 +250,9 @@ static void examine(const struct notifier *notifier, const char *path, enum inte
     else if (intent == INTENT_RUN && seen.exists)
         explain_program(&seen);
     else if (intent <= INTENT_READ && !seen.exists)
-        examine_on_host(notifier, path);
+        examine_on_host(notifier, path, INTENT_READ);
+    else if (may_create(intent) && access(parent, F_OK) < 0)
+        examine_on_host(notifier, path, intent);
 }
 
 static bool examine_link(const void *context, const char *link)

@@ -21,6 +21,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -70,6 +71,18 @@ static bool fill(const struct mirrors *mirrors, const struct plan *plan, const b
     _exit(status);
 }
 
+static int write_copy(int top, const char *path, const char *text)
+{
+    AUTO_FREE char *above = path_parent(path);
+    AUTO_CLOSE int parent = tree_make_path(top, above, true);
+    if (parent < 0 || remove_tree(parent, path_name(path)) < 0)
+        return -1;
+    AUTO_CLOSE int file = open_beneath(parent, path_name(path), O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (file < 0)
+        return errno == EEXIST ? 0 : -1; /* another run has just written the same */
+    return write_all(file, text, strlen(text));
+}
+
 int mirrors_open(struct mirrors *mirrors, const struct plan *plan, struct error *error)
 {
     const struct cache_plan *caches = &plan->caches;
@@ -90,6 +103,9 @@ int mirrors_open(struct mirrors *mirrors, const struct plan *plan, struct error 
         }
         wants_any |= is_wanted[i] = needs_filling(&caches->mirrors[i], directory);
     }
+    for (size_t i = 0; i + 1 < caches->copies.count; i += 2)
+        if (write_copy(top, caches->copies.items[i], caches->copies.items[i + 1]) < 0)
+            return fail_errno(error, "cannot prepare %s", caches->copies.items[i]);
     mirrors->is_incomplete = wants_any && !fill(mirrors, plan, is_wanted);
     return 0;
 }

@@ -376,4 +376,5 @@ void cache_plan_free(struct cache_plan *caches)
     }
     free(caches->mirrors);
     strlist_free(&caches->variables);
+    strlist_free(&caches->copies);
 }

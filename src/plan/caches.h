@@ -29,6 +29,7 @@ struct cache_plan {
     struct mirror *mirrors;
     size_t mirror_count;
     struct strlist variables; /* the names of those that must lead into the mirrors */
+    struct strlist copies;    /* of settings that lie in a cache: PATH, TEXT, PATH, TEXT, ... */
     struct error refusal;     /* why the mirrors cannot be used, if it has a text */
 };
 

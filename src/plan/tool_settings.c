@@ -27,6 +27,7 @@ struct source {
     const struct known_tool *tool;
     const char *name;
     bool is_variable;
+    bool is_at_home; /* a parent's file that the tool also finds through HOME */
 };
 
 static void note(const struct source *source, enum settings_note kind, const char *what)
@@ -204,6 +205,23 @@ static void provide_in_place(const struct source *source, const char *copy, cons
              "cannot be read at its own path, where this sandbox can put no copy");
 }
 
+/* An original in a cache is hidden, and the copy goes into the cache's mirror. A parent's file is
+ * granted if it can be, for the programs that do not find the private home at the real one's path.
+ */
+static void provide_without_mounts(const struct source *source, const struct resolved *file,
+                                   const char *copy, const char *original)
+{
+    struct plan *plan = source->plan;
+    const struct mount *outer = plan_mount_at(plan, file->path);
+    if (outer && outer->is_mirrored) {
+        mounts_restrict(plan, ORIGIN_GUARD, file, true);
+        strlist_add(&plan->caches.copies, source->name);
+        strlist_add(&plan->caches.copies, copy);
+    } else if (source->is_at_home && plan->policy.tool_settings && is_whole(copy, original)) {
+        toolchain_grant(plan, source->name);
+    }
+}
+
 static void report(const struct source *source, const struct settings_filter *filter,
                    const char *failure)
 {
@@ -246,17 +264,12 @@ static void provide_file(const struct source *source, const char *place)
     int status = read_regular(&file, SETTINGS_MAX_SIZE, &text) < 0
                      ? fail_errno(&error, "it cannot be read")
                      : settings_filter_text(&filter, buffer_string(&text), text.length, &error);
-    const struct mount *outer = plan_mount_at(plan, file.path);
-    if (outer && outer->is_mirrored &&
-        !is_whole(buffer_string(&filter.copy), buffer_string(&text))) {
-        mounts_restrict(plan, ORIGIN_GUARD, &file, true);
-        note(source, NOTE_CHANGED, "is not used, since it lies in a cache and needs filtering");
-        return;
-    }
     if (place || status < 0 || !plan->policy.tool_settings)
         report(source, &filter, status < 0 ? error.text : NULL);
     else
         provide_in_place(source, buffer_string(&filter.copy), buffer_string(&text));
+    if (!plan_has_namespaces(plan) && place)
+        provide_without_mounts(source, &file, buffer_string(&filter.copy), buffer_string(&text));
     /* Even an empty copy has to cover an original that a cache would show. */
     if (place && (is_granted(plan, file.path) ? plan_has_namespaces(plan) : filter.copy.length > 0))
         place_copy(source, &file, place, buffer_string(&filter.copy));
@@ -312,7 +325,7 @@ static void provide_parents_files(struct plan *plan, const struct known_tool *to
         bool is_home = plan->host.home && strcmp(directory, plan->host.home) == 0;
         STRLIST_EACH (name, &names) {
             AUTO_FREE char *path = format_string("%s/%s", directory, name);
-            const struct source source = {plan, tool, .name = path};
+            const struct source source = {plan, tool, path, .is_at_home = is_home};
             bool is_private = is_home && !plan_has_namespaces(plan);
             if (is_file(path) && (has_place || !is_home || is_private))
                 provide_file(&source, has_place || is_private ? path : NULL);

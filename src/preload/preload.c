@@ -213,8 +213,8 @@ char *preload_temporary_path(const char *private_directory, const char *path)
     size_t i = 0;
     while (*temporary_places[i].inside && !path_is_within(rest, temporary_places[i].inside))
         i++;
-    return format_string("%s%s", temporary_places[i].path,
-                         rest + strlen(temporary_places[i].inside));
+    rest += strlen(temporary_places[i].inside);
+    return *rest ? format_string("%s%s", temporary_places[i].path, rest) : NULL;
 }
 
 void preload_stop_redirecting(void)
