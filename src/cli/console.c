@@ -1,41 +1,22 @@
 #include "cli/console.h"
 
-#include "cli/descriptors.h"
+#include "cli/caller_output.h"
+#include "cli/console_private.h"
 #include "cli/diagnostics.h"
+#include "cli/events.h"
 #include "cli/learn_file.h"
 #include "cli/report.h"
 #include "cli/review.h"
 #include "cli/shell_prompt.h"
-#include "cli/tty_hint.h"
 #include "job/runner.h"
-#include "job/start_message.h"
-#include "json.h"
 #include "pty.h"
-#include "util/async_writer.h"
 #include "util/io.h"
 #include "util/memory.h"
-#include "util/signals.h"
-#include "util/text.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define STALLED_TERMINAL_MS 1000
-
-struct console {
-    const struct invocation *invocation;
-    bool is_interactive, is_abandoned;
-    struct job *job; /* NULL once it is done */
-    struct async_writer writers[2];
-    struct descriptors descriptors;
-    struct watch stop_pipe; /* see sandbox/job_control.h */
-    int stop_pipe_theirs;
-    struct tty_hint tty_hint;
-    struct signals signals;
-    struct result result;
-};
 
 bool console_is_interactive(const struct invocation *invocation)
 {
@@ -64,36 +45,19 @@ static void on_raw_output(void *owner, enum stream stream, const char *bytes, si
     apply_backpressure(console);
 }
 
-static void begin_event(struct buffer *line, const char *name)
-{
-    json_begin_object(line, NULL);
-    json_put_string(line, "event", name);
-}
-
-static void send_event(struct console *console, struct buffer *line)
-{
-    json_end_object(line);
-    buffer_add_char(line, '\n');
-    on_raw_output(console, STREAM_STDOUT, line->data, line->length);
-}
-
 static void on_output(void *owner, enum stream stream, const char *bytes, size_t length)
 {
     struct console *console = owner;
-    AUTO_BUFFER struct buffer line = {0}, encoded = {0};
-    begin_event(&line, stream == STREAM_STDOUT ? "stdout" : "stderr");
-    if (console->invocation->base64)
-        text_add_base64(&encoded, bytes, length);
-    json_put_bytes(&line, "data", encoded.data ?: bytes, encoded.data ? encoded.length : length);
-    send_event(console, &line);
+    AUTO_BUFFER struct buffer line = {0};
+    event_add_output(&line, stream, bytes, length, console->invocation->base64);
+    on_raw_output(console, STREAM_STDOUT, line.data, line.length);
 }
 
 static void on_denial(void *owner, const struct denial *denial)
 {
     AUTO_BUFFER struct buffer line = {0};
-    begin_event(&line, "denial");
-    denial_put_members(&line, denial);
-    send_event(owner, &line);
+    event_add_denial(&line, denial);
+    on_raw_output(owner, STREAM_STDOUT, line.data, line.length);
 }
 
 static void on_done(void *owner, struct result *result)
@@ -109,73 +73,6 @@ static void on_done(void *owner, struct result *result)
     console->job = NULL;
 }
 
-static void follow_size(struct console *console)
-{
-    unsigned short columns = 0, rows = 0;
-    terminal_size(&columns, &rows);
-    if (console->invocation->tty && !console->invocation->tty_columns && columns)
-        job_resize(console->job, columns, rows);
-}
-
-/* Stops the whole sandbox, and then `target`, which is this process, or 0 for its group. */
-static void suspend(struct console *console, pid_t target, int number)
-{
-    job_signal(console->job, SIGSTOP, SIGNAL_TREE);
-    job_hold_deadline(console->job, true);
-    /* The last thing that a full-screen program writes gives the screen back to the shell. */
-    if (console->is_interactive) {
-        job_drain_output(console->job);
-        async_writer_flush(&console->writers[STREAM_STDOUT], STALLED_TERMINAL_MS);
-    }
-    terminal_restore();
-    signals_send_unblocked(target, number);
-    if (console->is_interactive && terminal_make_raw() < 0)
-        job_cancel(console->job, SIGHUP);
-    follow_size(console);
-    job_hold_deadline(console->job, false);
-    job_signal(console->job, SIGCONT, SIGNAL_TREE);
-}
-
-/* The command has stopped. Only a person's Ctrl-Z stops the caller's script along with it. */
-static void on_stop_pipe(void *owner, short events)
-{
-    (void)events;
-    struct console *console = owner;
-    char bytes[64];
-    if (read(console->stop_pipe.fd, bytes, sizeof bytes) <= 0 || !console->job)
-        watch_close(&console->stop_pipe);
-    else
-        suspend(console, job_was_just_sent(console->job, VSUSP) ? 0 : getpid(), SIGTSTP);
-}
-
-static void on_signal(void *owner, const struct signalfd_siginfo *signal)
-{
-    struct console *console = owner;
-    int number = (int)signal->ssi_signo;
-    if (!console->job)
-        return;
-    if (signal_cancels(number))
-        job_cancel(console->job, number);
-    else if (number == SIGWINCH)
-        follow_size(console);
-    else if (number == SIGTSTP)
-        suspend(console, getpid(), signal->ssi_code == SI_KERNEL ? SIGTSTP : SIGSTOP);
-    else if (number != SIGTTIN) /* blocked only so that a read in the background fails instead */
-        job_signal(console->job, number, SIGNAL_COMMAND);
-}
-
-/* Catches every signal that would kill or stop sbxrun, except those that mean a crash. */
-static int watch_signals(struct console *console, struct loop *loop)
-{
-    int numbers[NSIG] = {CANCELLING_SIGNALS, SIGWINCH, SIGTSTP, SIGTTIN, SIGUSR1, SIGUSR2};
-    size_t count = 0;
-    while (numbers[count])
-        count++;
-    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
-        numbers[count++] = number;
-    return signals_start(&console->signals, loop, numbers, on_signal, console);
-}
-
 /* Two pipes lose the order of what is written to them. A result keeps the streams apart. */
 static bool should_merge(const struct invocation *invocation)
 {
@@ -184,17 +81,6 @@ static bool should_merge(const struct invocation *invocation)
            (invocation->stream && !invocation->result_path && invocation->result_fd < 0 &&
             fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
             out.st_dev == err.st_dev && out.st_ino == err.st_ino);
-}
-
-static int attach_terminal(struct console *console, struct loop *loop, struct job_spec *spec)
-{
-    spec->input_kind = INPUT_FD;
-    spec->input_fd = terminal_keyboard();
-    int ours = -1, status = stream_pipe_open(&ours, &console->stop_pipe_theirs, false);
-    if (ours >= 0)
-        watch_start(&console->stop_pipe, loop, ours, POLLIN, on_stop_pipe, console);
-    descriptors_add(&console->descriptors, spec, AS_STOP_PIPE, console->stop_pipe_theirs);
-    return status;
 }
 
 static int attach(struct console *console, struct loop *loop, struct job_spec *spec)
@@ -212,7 +98,7 @@ static int attach(struct console *console, struct loop *loop, struct job_spec *s
     spec->rows = invocation->tty_rows;
     if (spec->tty && !spec->columns)
         terminal_size(&spec->columns, &spec->rows);
-    if (watch_signals(console, loop) < 0)
+    if (console_watch_signals(console, loop) < 0)
         return -1;
     if (spec->observer != &capturing) {
         async_writer_open(&console->writers[STREAM_STDOUT], loop, STDOUT_FILENO, apply_backpressure,
@@ -222,13 +108,17 @@ static int attach(struct console *console, struct loop *loop, struct job_spec *s
     }
     for (enum stream stream = STREAM_STDOUT;
          spec->observer == &streaming && stream <= STREAM_STDERR; stream++)
-        writer_limit_file(&console->writers[stream], spec->policy);
+        caller_output_limit(&console->writers[stream], spec->policy);
     if (spec->observer == &with_events) {
         AUTO_BUFFER struct buffer line = {0};
-        begin_event(&line, "start");
-        send_event(console, &line);
+        event_add_start(&line);
+        on_raw_output(console, STREAM_STDOUT, line.data, line.length);
     }
-    return console->is_interactive ? attach_terminal(console, loop, spec) : 0;
+    if (!console->is_interactive)
+        return 0;
+    spec->input_kind = INPUT_FD;
+    spec->input_fd = terminal_keyboard();
+    return console_watch_stops(console, loop, spec);
 }
 
 /* Once the job has its descriptors, and before any of its output is shown. */
@@ -248,44 +138,18 @@ static int begin(struct console *console, struct loop *loop, bool is_shell)
     return console->is_interactive ? terminal_make_raw() : 0;
 }
 
-/* The writers of the two streams, then those of the relays. NULL past the last. */
-static const struct async_writer *writer_at(const struct console *console, size_t place)
-{
-    static const struct async_writer unused;
-    if (place < COUNT_OF(console->writers))
-        return &console->writers[place];
-    place -= COUNT_OF(console->writers);
-    if (place == console->descriptors.count)
-        return NULL;
-    return console->descriptors.relays[place] ? &console->descriptors.relays[place]->writer
-                                              : &unused;
-}
-
 static bool has_backlog(const struct console *console)
 {
-    const struct async_writer *writer;
-    for (size_t i = 0; (writer = writer_at(console, i)); i++)
-        if (writer->pending.length)
-            return true;
-    return false;
+    return console->writers[STREAM_STDOUT].pending.length ||
+           console->writers[STREAM_STDERR].pending.length ||
+           descriptors_have_backlog(&console->descriptors);
 }
 
 static void note_lost_output(struct console *console)
 {
-    struct result *result = &console->result;
-    const struct async_writer *writer;
-    for (size_t i = 0; (writer = writer_at(console, i)); i++) {
-        if (!writer->broken || writer->broken_errno == EPIPE)
-            continue;
-        if (writer->room) {
-            result_fail(result, STATUS_SETUP_FAILED, "cannot pass the output on: %s",
-                        strerror(writer->broken_errno));
-        } else if (result->status == STATUS_EXITED || result->status == STATUS_SIGNALED) {
-            result->signal = SIGXFSZ;
-            result_fail(result, STATUS_SIGNALED,
-                        "its output was cut at the limit for a file (raise --file-size)");
-        }
-    }
+    caller_output_note_loss(&console->writers[STREAM_STDOUT], &console->result);
+    caller_output_note_loss(&console->writers[STREAM_STDERR], &console->result);
+    descriptors_note_loss(&console->descriptors, &console->result);
 }
 
 /* Files get the result at once, however long the reader of the output then takes. */

@@ -10,6 +10,7 @@
  * Tests: tests/descriptors.bats, tests/guard-files.bats */
 #include "cli/descriptors.h"
 
+#include "cli/caller_output.h"
 #include "cli/console.h"
 #include "cli/jobserver.h"
 #include "util/io.h"
@@ -191,14 +192,6 @@ static bool add_copy(struct descriptors *set, struct job_spec *spec, const struc
     return false;
 }
 
-void writer_limit_file(struct async_writer *writer, const struct policy *policy)
-{
-    struct stat status;
-    if (writer->loop && policy->file_size != UNLIMITED &&
-        (fstat(writer->fd, &status) < 0 || S_ISREG(status.st_mode)))
-        writer->room = policy->file_size;
-}
-
 static int add_pipe(struct descriptors *set, struct job_spec *spec, int number, int access,
                     struct error *error)
 {
@@ -208,7 +201,7 @@ static int add_pipe(struct descriptors *set, struct job_spec *spec, int number, 
         relay_close(relay);
         return -1;
     }
-    writer_limit_file(&relay->writer, spec->policy);
+    caller_output_limit(&relay->writer, spec->policy);
     add_relay(set, spec, TAKE(relay));
     return 0;
 }
@@ -271,6 +264,21 @@ void descriptors_each(struct descriptors *set, void (*step)(struct relay *relay)
     for (size_t i = 0; i < set->count; i++)
         if (set->relays[i])
             step(set->relays[i]);
+}
+
+bool descriptors_have_backlog(const struct descriptors *set)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (set->relays[i] && set->relays[i]->writer.pending.length)
+            return true;
+    return false;
+}
+
+void descriptors_note_loss(const struct descriptors *set, struct result *result)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (set->relays[i])
+            caller_output_note_loss(&set->relays[i]->writer, result);
 }
 
 void descriptors_close(struct descriptors *set)

@@ -25,7 +25,7 @@ int descriptors_open(struct descriptors *set, const struct invocation *invocatio
 void descriptors_add(struct descriptors *set, struct job_spec *spec, int number, int fd);
 /* Calls a function of cli/relay.h on each relay. */
 void descriptors_each(struct descriptors *set, void (*step)(struct relay *relay));
+bool descriptors_have_backlog(const struct descriptors *set);
+/* Fails the result if a relay could not deliver what the command wrote. */
+void descriptors_note_loss(const struct descriptors *set, struct result *result);
 void descriptors_close(struct descriptors *set);
-
-/* Holds what is written to a regular file to --file-size, as it would be for the command itself. */
-void writer_limit_file(struct async_writer *writer, const struct policy *policy);

@@ -194,14 +194,9 @@ static void conclude(struct detachment *detachment)
 {
     struct holder *holder = &detachment->holder;
     descriptors_each(&detachment->descriptors, relay_finish);
-    for (size_t i = 0; i < detachment->descriptors.count; i++) {
-        const struct relay *relay = detachment->descriptors.relays[i];
-        while (relay && relay->writer.pending.length && !holder->session->ended)
-            step(holder);
-        if (relay && relay->writer.broken && relay->writer.broken_errno != EPIPE)
-            result_fail(&holder->result, STATUS_SETUP_FAILED, "cannot pass descriptor %d on: %s",
-                        relay->number, strerror(relay->writer.broken_errno));
-    }
+    while (descriptors_have_backlog(&detachment->descriptors) && !holder->session->ended)
+        step(holder);
+    descriptors_note_loss(&detachment->descriptors, &holder->result);
     detachment->hooks->amend(detachment->hooks->context, &holder->result);
     report_to_files(detachment->invocation, &holder->result);
 }

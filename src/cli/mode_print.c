@@ -7,7 +7,7 @@
 #include "policy/import_srt.h"
 #include "policy/options.h"
 #include "policy/policy_files.h"
-#include "policy/policy_json.h"
+#include "policy/policy_write.h"
 #include "util/io.h"
 #include "util/memory.h"
 

@@ -19,6 +19,7 @@
 #include "plan/plan.h"
 #include "policy/credential.h"
 #include "policy/policy_json.h"
+#include "policy/policy_write.h"
 #include "policy/presets.h"
 #include "util/memory.h"
 #include "util/path.h"

@@ -2,7 +2,7 @@
 
 #include "policy/own_presets.h"
 #include "policy/policy_files.h"
-#include "policy/policy_json.h"
+#include "policy/policy_write.h"
 #include "util/memory.h"
 #include "util/text.h"
 

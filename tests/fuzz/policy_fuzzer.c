@@ -3,6 +3,7 @@
 #include "job/snippet.h"
 #include "policy/import_srt.h"
 #include "policy/policy_json.h"
+#include "policy/policy_write.h"
 #include "util/encoding.h"
 
 #include <assert.h>

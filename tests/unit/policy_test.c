@@ -1,6 +1,7 @@
 #include "check.h"
 #include "policy/invocation.h"
 #include "policy/policy_json.h"
+#include "policy/policy_write.h"
 #include "util/memory.h"
 
 static struct error error;
