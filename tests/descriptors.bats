@@ -164,6 +164,8 @@ os.execv(sys.argv[1], [sys.argv[1], "--fd", "7", "true"])' "$SBXRUN"
 
 @test "a word of the command names neither the result's descriptor nor, for a program, a file" {
     [[ $("$SBXRUN" -s --quiet --result-fd 7 tee /dev/fd/7 <<<forged 7>&1 >/dev/null | jq .success) == false ]]
+    [[ $("$SBXRUN" -s --quiet --result-fd 7 tee /dev/fd/8 <<<forged 7>&1 8>&1 >/dev/null | jq .success) == false ]]
+    [[ $("$SBXRUN" tee /dev/fd/8 <<<forged 8>&1 | jq .success) == false ]]
     echo decoy >"$OUTSIDE/file"
     sbx cat /dev/fd/7 7<"$OUTSIDE/file"
     expect '.stdout == "" and (.success | not)'

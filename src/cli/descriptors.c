@@ -80,6 +80,20 @@ static int named_number(const char *word)
     return is_number && is_among(directory, "/dev/fd /proc/self/fd") ? (int)number : -1;
 }
 
+static bool is_open_at(const struct stat *file, int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_ino == file->st_ino &&
+           status.st_dev == file->st_dev;
+}
+
+/* After 3>&1, a command that got descriptor 3 could write a result of its own. */
+static bool carries_result(const struct stat *file, const struct invocation *invocation,
+                           bool is_plain)
+{
+    return is_open_at(file, invocation->result_fd) || (!is_plain && is_open_at(file, STDOUT_FILENO));
+}
+
 static int choose_named(struct choice *choice, const struct invocation *invocation, bool is_plain,
                         struct error *error)
 {
@@ -99,7 +113,8 @@ static int choose_named(struct choice *choice, const struct invocation *invocati
     for (char **word = invocation->command; *word; word++) {
         struct stat status;
         int number = named_number(*word);
-        if (number == invocation->result_fd || !is_inherited(number) || fstat(number, &status) < 0)
+        if (!is_inherited(number) || fstat(number, &status) < 0 ||
+ carries_result(&status, invocation, is_plain))
             continue;
         if ((S_ISFIFO(status.st_mode) || (is_plain && !S_ISDIR(status.st_mode))) &&
             choose(choice, number, error) < 0)
