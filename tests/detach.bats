@@ -162,6 +162,31 @@ UNTIL_GO='until test -e go; do sleep 0.02; done'
     "$SBXRUN" --in box --detach sleep 100 2>&1 7>&1 | timeout 20 cat
 }
 
+@test "a descriptor that cannot be read does not become readable as its input" {
+    echo decoy >"$OUTSIDE/file"
+    for flags in os.O_RDONLY os.O_PATH 3; do
+        ID=$(python3 -c "import os, sys; os.dup2(os.open(sys.argv[1], $flags), 0); os.execv(sys.argv[2], sys.argv[2:])" \
+            "$OUTSIDE/file" "$SBXRUN" --in box --detach cat | jq .id)
+        sbx --in box --attach "$ID"
+        expect --arg flags "$flags" '.status == "exited" and (.stdout == "decoy\n") == ($flags == "os.O_RDONLY")'
+    done
+}
+
+@test "output to a descriptor obeys --file-size, and a stalled reader does not hold --cancel up" {
+    restart --file-size 1M
+    detach --fd 7 -c 'head -c 2M /dev/zero >&7' 7>"$OUTSIDE/file"
+    sbx --in box --attach "$ID"
+    expect '.exit_code == 153 and (.error | contains("--file-size"))'
+    listed '.[0] | .status == "signaled" and .exit_code == 153'
+    mkfifo "$OUTSIDE/pipe"
+    exec 8<>"$OUTSIDE/pipe"
+    detach --fd 7 -c 'head -c 100000 /dev/zero >&7' 7>"$OUTSIDE/pipe"
+    eventually listed '.[1].status == "exited"'
+    timeout 20 "$SBXRUN" --in box --cancel "$ID"
+    sbx --in box --attach "$ID"
+    expect 'any(.warnings[]; contains("nothing was reading it"))'
+}
+
 @test "mistakes are named, and a command that cannot start gives its result at once" {
     sbx --in box --detach no-such-program
     [ "$status" = 127 ]

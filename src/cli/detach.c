@@ -5,6 +5,7 @@
 #include "cli/descriptors.h"
 #include "cli/modes.h"
 #include "cli/report.h"
+#include "cli/shell_prompt.h"
 #include "json.h"
 #include "pty.h"
 #include "session/holder.h"
@@ -113,8 +114,9 @@ static int keep_input(struct job_spec *spec, int *kept, struct error *error)
     if (spec->tty || fstat(spec->input_fd, &status) < 0 ||
         !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)))
         return 0;
-    bool is_readable = (fcntl(spec->input_fd, F_GETFL) & O_ACCMODE) != O_WRONLY;
-    if (S_ISREG(status.st_mode) && is_readable)
+    /* Opening it again must not give the right to read to a descriptor that lacks it. */
+    int access = fcntl(spec->input_fd, F_GETFL) & (O_ACCMODE | O_PATH);
+    if (S_ISREG(status.st_mode) && (access == O_RDONLY || access == O_RDWR))
         *kept = open(fd_link(spec->input_fd).path, O_RDONLY | O_CLOEXEC);
     if (*kept < 0 || lseek(*kept, lseek(spec->input_fd, 0, SEEK_CUR), SEEK_SET) < 0) {
         close_fd(kept);
@@ -190,13 +192,25 @@ static int announce(struct detachment *detachment)
     return status;
 }
 
+/* A reader that has stopped must not make --cancel wait for ever. */
+static void deliver_backlog(struct detachment *detachment)
+{
+    struct holder *holder = &detachment->holder;
+    struct descriptors *descriptors = &detachment->descriptors;
+    while (descriptors_have_backlog(descriptors) && !holder->is_cancelled && !holder->session->ended)
+        step(holder);
+    descriptors_each(descriptors, relay_flush);
+    if (descriptors_have_backlog(descriptors))
+        strlist_add(&holder->result.warnings,
+                    "the last output to a descriptor was dropped, since nothing was reading it");
+    descriptors_note_loss(descriptors, &holder->result);
+}
+
 static void conclude(struct detachment *detachment)
 {
     struct holder *holder = &detachment->holder;
     descriptors_each(&detachment->descriptors, relay_finish);
-    while (descriptors_have_backlog(&detachment->descriptors) && !holder->session->ended)
-        step(holder);
-    descriptors_note_loss(&detachment->descriptors, &holder->result);
+    deliver_backlog(detachment);
     detachment->hooks->amend(detachment->hooks->context, &holder->result);
     report_to_files(detachment->invocation, &holder->result);
 }
@@ -249,6 +263,10 @@ int detach_run(const struct invocation *invocation, struct session *session, str
     actual.rows = invocation->tty_rows;
     if (actual.tty && !actual.columns)
         terminal_size(&actual.columns, &actual.rows);
+    actual.set_env = (struct strlist){0};
+    strlist_add_all(&actual.set_env, &spec->set_env);
+    if (actual.tty)
+        (void)shell_prompt_mark(&actual);
 
     struct error error;
     int ends[2] = {-1, -1};
@@ -263,5 +281,6 @@ int detach_run(const struct invocation *invocation, struct session *session, str
                      : hold(&detachment, session, &actual);
     release_caller(&detachment, status);
     descriptors_close(&detachment.descriptors);
+    strlist_free(&actual.set_env);
     return status;
 }

@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #define CHUNK 65536
+#define STALLED_READER_MS 1000
 /* Another job of a live sandbox could hold the pipe and write for ever. */
 #define MAX_LAST_CHUNKS 64
 
@@ -131,6 +132,11 @@ void relay_finish(struct relay *relay)
         ;
     watch_close(&relay->output);
     stdin_writer_close(&relay->input);
+}
+
+void relay_flush(struct relay *relay)
+{
+    async_writer_flush(&relay->writer, STALLED_READER_MS);
 }
 
 void relay_close(struct relay *relay)

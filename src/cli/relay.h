@@ -30,4 +30,6 @@ void relay_hand_over(struct relay *relay);
 /* Once the command has ended: gives back what it has not read, and takes what it has written. That
  * is delivered when the writer has nothing pending. */
 void relay_finish(struct relay *relay);
+/* Delivers what is pending, unless the reader takes nothing for a second. */
+void relay_flush(struct relay *relay);
 void relay_close(struct relay *relay);

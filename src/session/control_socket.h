@@ -31,7 +31,7 @@ enum control_type {
     CONTROL_SYNC, /* client: echoed after the denials that the proxy has reported */
 
     CONTROL_HOLD,       /* holder, before its RUN_REQUEST: whether it has a terminal; its pidfd */
-    CONTROL_TRANSCRIPT, /* holder, after its OUTCOME: a memfd from transcript_pack() */
+    CONTROL_TRANSCRIPT, /* holder, last: the final struct outcome; transcript_pack()'s memfd */
     CONTROL_LIST_DETACHED, /* client: struct detached_request; answered with STATUS or FAILED */
     CONTROL_ATTACH,        /* client: the same; answered with ATTACHED or FAILED */
     CONTROL_ATTACHED,      /* daemon: a follower's socket; see holder.h */

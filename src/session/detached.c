@@ -116,8 +116,13 @@ void detached_drop_holder(struct client *holder)
 int detached_keep(struct client *holder, struct message *message)
 {
     struct stat status;
-    if (!holder->detached || fstat(message->fds[0], &status) < 0)
+    struct outcome outcome;
+    if (!holder->detached || !message_body(message, &outcome, sizeof outcome) ||
+        fstat(message->fds[0], &status) < 0)
         return -1;
+    /* It can have changed since the command ended, if the last output could not be delivered. */
+    detached_end(holder, &outcome);
+    holder->detached->outcome = outcome;
     holder->detached->transcript = take_fd(&message->fds[0]);
     holder->detached->bytes = (uint64_t)status.st_size;
     detached_drop_holder(holder);

@@ -72,12 +72,17 @@ static void send_entries(struct follower *follower)
     timer_stop(&follower->stall);
 }
 
-static void obey(struct job *job, const struct message *message)
+static void cancel(struct holder *holder, int signal)
+{
+    holder->is_cancelled = true;
+    if (holder->job)
+        job_cancel(holder->job, signal);
+}
+
+static void pass_to_terminal(struct job *job, const struct message *message)
 {
     struct winsize size;
-    if (message->type == FOLLOWER_CANCEL) {
-        job_cancel(job, SIGTERM);
-    } else if (message->type == FOLLOWER_INPUT && job_input_backlog(job) < MAX_TYPED_AHEAD) {
+    if (message->type == FOLLOWER_INPUT && job_input_backlog(job) < MAX_TYPED_AHEAD) {
         job_write(job, message->body, message->length);
     } else if (message->type == FOLLOWER_SIZE && message_body(message, &size, sizeof size)) {
         job_resize(job, size.ws_col, size.ws_row);
@@ -96,8 +101,10 @@ static void on_follower(void *owner, short events)
     int got = message_receive(follower->watch.fd, &message, MSG_DONTWAIT);
     if (got == 0 || (got < 0 && errno != EAGAIN))
         follower_free(follower);
+    else if (got > 0 && message.type == FOLLOWER_CANCEL)
+        cancel(holder, SIGTERM);
     else if (got > 0 && holder->job)
-        obey(holder->job, &message);
+        pass_to_terminal(holder->job, &message);
     update(holder);
 }
 
@@ -141,9 +148,7 @@ static void on_done(void *owner, struct result *result)
 
 static void on_signal(void *owner, const struct signalfd_siginfo *signal)
 {
-    struct holder *holder = owner;
-    if (holder->job)
-        job_cancel(holder->job, (int)signal->ssi_signo);
+    cancel(owner, (int)signal->ssi_signo);
 }
 
 int holder_open(struct holder *holder, struct session *session, struct job_spec *spec,
@@ -168,8 +173,9 @@ int holder_open(struct holder *holder, struct session *session, struct job_spec 
 void holder_close(struct holder *holder)
 {
     AUTO_CLOSE int packed = transcript_pack(&holder->transcript, &holder->result);
+    struct outcome outcome = {.status = holder->result.status, .exit_code = holder->result.exit_code};
     if (packed >= 0)
-        session_send(holder->session, CONTROL_TRANSCRIPT, NULL, 0, packed);
+        session_send(holder->session, CONTROL_TRANSCRIPT, &outcome, sizeof outcome, packed);
     /* After this, the daemon serves new followers itself, and lists the command as ended. */
     session_sync(holder->session);
     holder->session->on_follower = NULL;

@@ -20,7 +20,7 @@ enum follower_message {
 struct holder {
     struct session *session;
     struct job *job; /* NULL once it is done */
-    bool has_started;
+    bool has_started, is_cancelled;
     struct result result;
 
     struct transcript transcript;
