@@ -4,6 +4,7 @@
 # bats file_tags=once
 
 load helpers
+load terminal
 
 setup() {
     setup_scratch
@@ -42,14 +43,6 @@ ended() {
 
 holder() {
     pgrep -f -- "--detach sleep $NAP"
-}
-
-terminal() {
-    tmux -S "$SCRATCH/tmux" -f /dev/null "$@"
-}
-
-on_screen() {
-    terminal capture-pane -p | grep -qE -- "$1"
 }
 
 UNTIL_GO='until test -e go; do sleep 0.02; done'
@@ -292,6 +285,30 @@ UNTIL_GO='until test -e go; do sleep 0.02; done'
     terminal send-keys 'echo kept-$kept; exit 5' Enter
     eventually on_screen over-5
     on_screen kept-yes
+}
+
+@test "an attached terminal is left tidy, and Ctrl-C stops the calling script" {
+    open_terminal
+    detach --tty sh
+    enter "sbxrun --in box --attach $ID --tty"
+    shows '^\(sbxrun\) '
+    enter 'printf "\033[?1049h\033[Hfull-$?"; read a'
+    shows ^full-0
+    press "C-\\"
+    shows 'goes on \(end'
+    on_screen '^opened-0$'
+    ended_with 0
+    detach --tty printf '\033[6n'
+    sbx --in box --attach "$ID"
+    enter "sbxrun --in box --attach $ID --tty"
+    shows 'leaves, and'
+    ended_with 0
+    detach --tty sh -c "echo ready; exec sleep $NAP"
+    enter "bash -c 'sbxrun --in box --attach $ID --tty; touch next'"
+    shows ^ready
+    press C-c
+    eventually at_prompt 'host>'
+    [ ! -e next ]
 }
 
 @test "each command can have its own --cpu-time, up to the sandbox's" {

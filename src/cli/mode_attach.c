@@ -10,37 +10,55 @@
 #include "session/session_remote.h"
 #include "util/io.h"
 #include "util/memory.h"
+#include "util/number.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #define LEAVE_KEY '\034' /* Ctrl-\, as in dtach */
 /* The terminal answers the queries in replayed output, though the command waits for them no more.
  */
 #define STALE_REPLIES_MS 300
-/* Leaves the alternate screen, shows the cursor, and ends mouse reports and bracketed paste. */
-#define RESET_MODES "\033[m\033[?1047l\033[?25h\033[?1000;1002;1003;1004;1006;2004;1l\033>\r\n"
+/* A command that dies of SIGINT this soon after Ctrl-C is taken to have died of the key. */
+#define RECENT_KEY_MS 10000
+#define ALTERNATE_SCREEN "\033[?1049"
+/* Shows the cursor, and ends mouse reports and bracketed paste. */
+#define RESET_MODES "\033[m\033[?25h\033[?1000;1002;1003;1004;1006;2004;1l\033>\r\n"
 
 struct attachment {
     const struct invocation *invocation;
     struct watch holder, keys;
     struct signals resizes;
     bool is_raw, shows_output, is_over, has_result;
-    uint64_t attached_ms;
+    uint64_t attached_ms, interrupted_ms;
     int status; /* to exit with, if there is no result */
     struct result result;
 };
 
-/* Static, because a signal handler needs it. */
+/* Static, because a signal handler needs them. */
 static char leaving_note[256];
+static volatile sig_atomic_t is_on_alternate_screen;
+
+/* Leaving that screen also moves the cursor back, so it is right only after entering it. */
+static void note_screen(const char *bytes, size_t length)
+{
+    const char *end = bytes + length;
+    const size_t size = strlen(ALTERNATE_SCREEN);
+    for (const char *at = bytes; (at = memmem(at, (size_t)(end - at), ALTERNATE_SCREEN, size));)
+        if ((at += size) < end)
+            is_on_alternate_screen = *at == 'h';
+}
 
 static void leave(void)
 {
     terminal_restore();
+    if (is_on_alternate_screen)
+        (void)write_all(STDOUT_FILENO, ALTERNATE_SCREEN "l", strlen(ALTERNATE_SCREEN "l"));
     (void)write_all(STDERR_FILENO, leaving_note, strlen(leaving_note));
 }
 
@@ -113,6 +131,8 @@ static void show(struct attachment *attachment, const struct entry *entry)
         if (attachment->invocation->events)
             show_event(attachment, entry);
     } else if (entry->kind == ENTRY_STDOUT || entry->kind == ENTRY_STDERR) {
+        if (attachment->is_raw)
+            note_screen(entry->bytes, entry->length);
         print(attachment, entry->kind == ENTRY_STDOUT ? STDOUT_FILENO : STDERR_FILENO, entry->bytes,
               entry->length);
     } else if (entry->kind == ENTRY_GAP && !attachment->is_raw && !attachment->invocation->quiet) {
@@ -184,6 +204,8 @@ static void on_keys(void *owner, short events)
     const char *end = attachment->is_raw ? memchr(keys, LEAVE_KEY, (size_t)got) : NULL;
     bool is_stale_reply = attachment->is_raw && keys[0] == '\033' &&
                           now_ms() < attachment->attached_ms + STALE_REPLIES_MS;
+    if (attachment->is_raw && memchr(keys, CINTR, (size_t)got))
+        attachment->interrupted_ms = now_ms();
     if (!is_stale_reply)
         tell(attachment, FOLLOWER_INPUT, keys, (size_t)(end ? end - keys : got));
     if (end) {
@@ -247,12 +269,22 @@ static int connect_to_holder(struct attachment *attachment, struct session *sess
     return 0;
 }
 
+/* If the command has ended already, the replies to its queries would be typed into the shell. */
+static void drop_stale_replies(const struct attachment *attachment)
+{
+    uint64_t left_ms = excess(attachment->attached_ms + STALE_REPLIES_MS, now_ms());
+    if (left_ms && poll(NULL, 0, (int)left_ms) == 0)
+        (void)tcflush(terminal_keyboard(), TCIFLUSH);
+}
+
 static void follow(struct attachment *attachment, struct loop *loop)
 {
     while (!attachment->is_over)
         if (loop_step(loop) < 0)
             fail_to_follow(attachment, "cannot follow the command");
     leaving_note[0] = '\0';
+    if (attachment->is_raw)
+        drop_stale_replies(attachment);
     terminal_restore();
     watch_close(&attachment->holder);
     watch_stop(&attachment->keys);
@@ -279,6 +311,9 @@ static int attach(const struct invocation *invocation, struct session *session)
     follow(&attachment, session->loop);
     if (!attachment.has_result)
         return attachment.status;
+    if (attachment.result.status == STATUS_SIGNALED && attachment.result.signal == SIGINT &&
+        attachment.interrupted_ms && now_ms() - attachment.interrupted_ms < RECENT_KEY_MS)
+        signals_note_interrupt_key();
     report_to_files(invocation, &attachment.result);
     status = report_to_console(invocation, &attachment.result);
     result_free(&attachment.result);
