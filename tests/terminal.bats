@@ -81,6 +81,19 @@ END
     ended_with 0
 }
 
+@test "a command in the background waits for its input until fg" {
+    open_terminal
+    enter "sbxrun -s --quiet -c 'echo ready-\$?; read a; echo got-\$a' &"
+    shows ready-0
+    enter 'sleep 0.3'
+    enter 'echo shell-$?'
+    shows shell-0
+    enter fg
+    enter line
+    shows got-line
+    ended_with 0
+}
+
 @test "a program that needs a terminal gets one line that names --tty" {
     open_terminal
     for arguments in bash '-s bash'; do

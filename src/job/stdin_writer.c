@@ -23,6 +23,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
 #define CHUNK 65536
@@ -114,12 +115,19 @@ static void look_again(void *owner)
     update(owner);
 }
 
+/* A read would then fail, and the command would take that for the end of its input. */
+static bool is_in_background(int terminal)
+{
+    return tcgetsid(terminal) == getsid(0) && tcgetpgrp(terminal) != getpgrp();
+}
+
 /* What has been read from a terminal cannot be put back, and nothing announces that the command has
  * begun to wait. So while a line is there, it is asked again and again. */
 static bool must_leave_unread(struct stdin_writer *input)
 {
-    if (!input->is_wanted || input->source_kind != SOURCE_TERMINAL ||
-        input->is_wanted(input->owner)) {
+    if (input->source_kind != SOURCE_TERMINAL ||
+        (!is_in_background(input->source.fd) &&
+         (!input->is_wanted || input->is_wanted(input->owner)))) {
         input->demand_interval_ms = 0;
         return false;
     }
