@@ -68,6 +68,9 @@ END
     sbx --policy p.json sh -c 'cat secret; echo changed >config'
     expect '.status == "exited" and .stdout == ""'
     grep -qx decoy config
+    echo '{"ro": "${WORKDIR}/con*", "ro_try": "${WORKDIR}/missing"}' >p.json
+    sbx --policy p.json sh -c 'echo changed >config; touch missing control'
+    [[ $(<config) == decoy && ! -e missing && -e control ]]
     refused "both a file's name and a variable" '{"seccomp": "${WORKDIR}/config"}'
 }
 

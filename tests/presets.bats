@@ -96,6 +96,36 @@ refused() {
     refused 'a cycle: top.json -> middle.json -> base.json -> top.json' -p top
 }
 
+@test "a preset's seccomp profile must be protected too, and a hard link is warned of" {
+    echo '{"defaultAction": "SCMP_ACT_ALLOW"}' >profile
+    preset work '{"seccomp": "profile"}'
+    refused "line 1, column 13: seccomp: a command could change $WORK/profile" -p work
+    preset work '{"seccomp": "${POLICY_DIR}/profile"}'
+    ln -s "$WORK/profile" "$PRESETS"
+    sbx -p work sh -c '! echo >>profile'
+    expect '.success and all(.warnings[]; test("hard link") | not)'
+    ln "$PRESETS/work.json" other-name
+    sbx -p work true
+    expect 'any(.warnings[]; test("work.json has a hard link"))'
+}
+
+@test "a directory with a variable's name does not change what a preset means" {
+    preset work '{"ro": "${HOME}/a", "allow_exec": "${HOME}/b", "workdir": "${WORKDIR}"}'
+    sbx -p work --print-policy
+    local before=$output
+    mkdir '${HOME}' '${WORKDIR}'
+    sbx -p work --print-policy
+    expect --argjson before "$before" '. == $before and .ro == [env.HOME + "/a"]'
+}
+
+@test "a closed directory on the way to the presets is warned of" {
+    preset work '{}'
+    chmod 0 "$HOME/.config/sbxrun"
+    sbx true
+    chmod 700 "$HOME/.config/sbxrun"
+    expect --argjson uid "$UID" 'any(.warnings[]; test("presets link to")) == ($uid != 0)'
+}
+
 @test "a request can name only a built-in preset" {
     preset work '{"preset": "strict"}'
     sbx -p work --batch - <<<'{"command": ["true"]}'

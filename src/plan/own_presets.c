@@ -14,6 +14,9 @@
 #include "util/memory.h"
 #include "util/path.h"
 
+#include <errno.h>
+#include <string.h>
+
 #define REASON "later runs take their presets from here"
 
 /* Starting in a directory is not the same as asking for it by name. */
@@ -28,10 +31,25 @@ static void close_workdir_within(struct plan *plan, const char *path)
     }
 }
 
+/* A command can close a directory on the way with chmod, so that the next run finds no symlinks. */
+static void warn_if_closed(struct plan *plan, const char *directory)
+{
+    AUTO_FREE char *closed = copy_string(directory);
+    struct stat status = {0};
+    while (lstat(closed, &status) < 0 && strrchr(closed, '/') > closed)
+        *strrchr(closed, '/') = '\0';
+    if (status.st_uid == plan->host.uid)
+        plan_warn_of_path(plan, closed, "cannot be searched, so the files that your presets link to are not protected",
+                          "open it with chmod u+rX");
+}
+
 static void protect_directory(struct plan *plan, const char *directory)
 {
     AUTO_STRLIST struct strlist paths = {0};
-    if (own_presets_sources(directory, &paths) < 0)
+    int status = own_presets_sources(directory, &paths);
+    if (status < 0 && errno == EACCES)
+        warn_if_closed(plan, directory);
+    else if (status < 0)
         plan_defer_error(plan, directory);
     STRLIST_EACH (path, &paths) {
         /* A path that exists can be protected by a mount, which slows no other write. */

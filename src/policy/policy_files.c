@@ -180,11 +180,25 @@ static struct document *load_preset(struct loader *loader, const char *name,
 }
 
 /* Only the presets' directory is protected from commands, so a preset builds on nothing else. */
+static int check_protected(const struct document *by, const char *path, struct error *error)
+{
+    if (!by->is_preset)
+        return 0;
+    AUTO_FREE char *directory = path_parent(path);
+    AUTO_FREE char *presets = path_type.read_text(by->directory ?: "/", error);
+    if (!presets)
+        return -1;
+    if (strcmp(directory, presets) != 0)
+        return fail(error, "a command could change %.200s (link it into %.200s, and name the link)",
+                    path, presets);
+    return 0;
+}
+
 static struct document *load_extended_file(struct loader *loader, const char *entry,
                                            const struct document *by, struct error *error)
 {
     AUTO_STRLIST struct strlist words = {0}, warnings = {0};
-    struct path_variables variables = {NULL, by->directory, &warnings};
+    struct path_variables variables = {NULL, by->directory, &warnings, by->is_preset};
     if (path_variables_expand(&variables, option_by_name("seccomp"), entry, &words, error) < 0)
         return NULL;
     bool is_relative = !strchr("/~", words.items[0][0]);
@@ -194,15 +208,9 @@ static struct document *load_extended_file(struct loader *loader, const char *en
     }
     AUTO_FREE char *joined = is_relative ? path_join(by->directory, words.items[0]) : NULL;
     AUTO_FREE char *path = path_type.read_text(joined ?: words.items[0], error);
-    AUTO_FREE char *directory = path ? path_parent(path) : NULL;
-    AUTO_FREE char *presets = path ? path_type.read_text(by->directory ?: "/", error) : NULL;
-    if (!presets)
+    if (!path || check_protected(by, path, error) < 0)
         return NULL;
-    if (!by->is_preset || strcmp(directory, presets) == 0)
-        return load(loader, path, path, by, by->is_preset, error);
-    fail(error, "a command could change %.200s (link it into %.200s, and name the link)", path,
-         presets);
-    return NULL;
+    return load(loader, path, path, by, by->is_preset, error);
 }
 
 static int load_base(struct loader *loader, struct document *document, const cJSON *entry,
@@ -312,7 +320,7 @@ static int load_own_preset(struct loader *loader, const struct policy_sources *s
 static int read_keys(struct settings *settings, const struct document *document,
                      const char *workdir, struct error *error)
 {
-    struct path_variables variables = {workdir, document->directory, &settings->values.warnings};
+    struct path_variables variables = {workdir, document->directory, &settings->values.warnings, document->is_preset};
     AUTO_SETTINGS struct settings keys = {.variables = &variables};
     const cJSON *place = document->root;
     if (settings_read_at(&keys, &place, BASE_KEYS, error) < 0) {
@@ -320,6 +328,16 @@ static int read_keys(struct settings *settings, const struct document *document,
             place != document->root && place->string && starts_with(error->text, "unknown key");
         return fail_in(document, is_unknown ? json_key_offset(place) : json_offset(place), error);
     }
+    if (keys.values.seccomp && check_protected(document, keys.values.seccomp, error) < 0) {
+        fail_context(error, "seccomp");
+        return fail_in(document, json_offset(json_get(document->root, "seccomp")), error);
+    }
+    /* Only a name can be protected, and the other names of a file cannot be found. */
+    if (document->is_preset && document->status.st_nlink > 1 && document->status.st_mode & S_IWUSR)
+        strlist_printf(&settings->values.warnings,
+                       "%s has a hard link, through which a command may be able to change it (use "
+                       "a symlink instead)",
+                       document->name);
     return settings_merge(settings, &keys, error) < 0
                ? fail_context(error, "%.300s", document->name)
                : 0;
@@ -334,7 +352,7 @@ static char *find_workdir(const struct loader *loader, const struct settings *fl
     for (size_t i = loader->ordered_count; i-- > 0;) {
         const char *text = json_text(json_get(loader->ordered[i]->root, "workdir"));
         AUTO_STRLIST struct strlist words = {0}, warnings = {0};
-        struct path_variables variables = {current, loader->ordered[i]->directory, &warnings};
+        struct path_variables variables = {current, loader->ordered[i]->directory, &warnings, loader->ordered[i]->is_preset};
         struct error ignored;
         if (text && path_variables_expand(&variables, option_by_name("workdir"), text, &words,
                                           &ignored) == 0)

@@ -1,12 +1,14 @@
 /* A file may really be called ${HOME}, and a policy that names it keeps its meaning. But a command
  * can make such a file in the workdir, so that the next run hides it in place of the secret, or
  * takes its seccomp profile from there. So where both readings exist, a restriction holds for both,
- * and a key with a single value is refused.
+ * and a key with a single value is refused. No command may change what a preset means, so there a
+ * variable is always a variable.
  *
  * Tests: tests/policy-files.bats */
 #include "policy/variables.h"
 
 #include "util/buffer.h"
+#include "util/glob.h"
 #include "util/memory.h"
 #include "util/path.h"
 #include "util/text.h"
@@ -77,10 +79,11 @@ static char *substitute(const struct path_variables *variables, const char *text
     return buffer_take(&out);
 }
 
-static int refuse_missing_braces(const char *text, struct error *error)
+static int refuse_missing_braces(const struct path_variables *variables, const char *text,
+                                 struct error *error)
 {
     AUTO_FREE char *name = text[0] == '$' ? copy_bytes(text + 1, strcspn(text + 1, "/")) : NULL;
-    if (name && is_among(name, NAMES) && !exists_up_to(text, text))
+    if (name && is_among(name, NAMES) && (variables->is_for_preset || !exists_up_to(text, text)))
         return fail(error, "$%s is not expanded without braces (write ${%s})", name, name);
     return 0;
 }
@@ -92,7 +95,9 @@ static int read_both_ways(const struct path_variables *variables, const struct o
     struct stat status;
     bool is_in_workdir = variables->workdir && path_is_within(expanded, variables->workdir);
     if (is_among(option->name, "hide mask deny-exec") ||
-        (is_among(option->name, "ro ro-try") && is_in_workdir && lstat(expanded, &status) == 0)) {
+        (is_in_workdir && is_among(option->name, "ro ro-try") &&
+         (strcmp(option->name, "ro-try") == 0 || has_wildcard(expanded) ||
+          lstat(expanded, &status) == 0))) {
         strlist_add(words, expanded);
         return 0;
     }
@@ -112,12 +117,12 @@ int path_variables_expand(const struct path_variables *variables, const struct o
     const char *variable = expands ? strstr(text, "${") : NULL;
     if (!variable) {
         strlist_add(words, text);
-        return expands ? refuse_missing_braces(text, error) : 0;
+        return expands ? refuse_missing_braces(variables, text, error) : 0;
     }
     AUTO_FREE char *expanded = substitute(variables, text, error);
     for (const char *next; (next = strstr(variable + 1, "${"));)
         variable = next;
-    if (exists_up_to(text, variable)) {
+    if (!variables->is_for_preset && exists_up_to(text, variable)) {
         strlist_add(words, text);
         return expanded ? read_both_ways(variables, option, text, expanded, words, error) : 0;
     }

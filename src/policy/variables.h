@@ -6,6 +6,7 @@
 struct path_variables {
     const char *workdir, *policy_directory; /* NULL if there is none */
     struct strlist *warnings;
+    bool is_for_preset; /* then a variable is expanded even if a file has its name */
 };
 
 #define UNEXPANDED_FORMAT "sbxrun does not expand $%s in a variable's value (let your shell do it)"
