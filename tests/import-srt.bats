@@ -36,6 +36,19 @@ import() {
     [[ ! -e top && -e src/new && ! -e locked/inner/new ]]
 }
 
+@test "a grant does not open what srt always protects" {
+    import '{"filesystem": {"allowWrite": [".", ".git/hooks", "sub/.git/config", ".vscode/a", ".git", ".idea2"]},
+        "filesystem.allowWrite": ["/"]}'
+    expect '.rw_try == [".", ".git", ".idea2"]'
+    [[ $stderr == *'".git/hooks": srt protects it'* ]]
+}
+
+@test "a path that may be neither read nor written is hidden, and the gap in that is named" {
+    import '{"filesystem": {"allowWrite": ["."], "denyRead": [".env", "keys"], "denyWrite": [".env", "keys/a"]}}'
+    expect '.hide == [".env", "keys", "keys/a"]'
+    [[ $stderr == *'wider: filesystem.denyWrite: ".env" is hidden'* && $stderr != *keys/a* ]]
+}
+
 @test "hosts carry over, and a denial of everything covers private addresses" {
     import '{"network": {"allowedDomains": ["*.example.org", "10.0.0.1:22", "not a host"],
         "deniedDomains": ["*:22"], "deniedResolvedAddresses": ["fc00::/7"]}}'
@@ -52,7 +65,7 @@ import() {
     for note in 'wider: network.httpProxyPort' 'left out: network.allowAllUnixSockets' \
         'wider, perhaps: network.future\x1b' 'wider: filesystem.denyRead: "/"' \
         'left out: enableWeakerNestedSandbox' 'left out: ignoreViolations'; do
-        [[ $stderr == *"$note"* ]]
+        [[ $stderr == *"sbxrun: $note"* ]]
     done
 }
 
@@ -62,5 +75,6 @@ import() {
         '{"network": true}' '{"sandbox": {}}' '[]' '{'; do
         import "$settings"
         expect '.status == "invalid_policy" and .exit_code == 125'
+        [[ $stderr == 'sbxrun: --import-srt '* ]]
     done
 }

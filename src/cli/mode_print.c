@@ -114,10 +114,13 @@ int mode_import_srt(const struct invocation *invocation)
                                     : NULL;
     if (!settings || import_srt(settings, &json, &notes, &error) < 0) {
         fail_context(&error, "--import-srt %.300s", invocation->operand);
+        /* Standard output usually goes to the new policy's file, where nobody would look. */
+        if (!report_is_for_person(invocation))
+            diagnostics_print_line("", error.text);
         return report_failure(invocation, STATUS_INVALID_POLICY, error.text);
     }
     STRLIST_EACH (note, &notes)
-        diagnostics_print_line("sbxrun", note);
+        diagnostics_print_line("", note);
     return print_json(invocation, &json);
 }
 

@@ -19,6 +19,7 @@
 #define ALWAYS_READ_ONLY                                                                           \
     ".bashrc .bash_profile .zshrc .zprofile .profile .gitconfig .gitmodules .ripgreprc .mcp.json " \
     ".vscode .idea .claude/commands .claude/agents"
+#define GIT_READ_ONLY ".git/hooks .git/config"
 #define MAX_ENTRIES 1000
 #define MAX_SPANNING_WILDCARDS 4
 
@@ -224,7 +225,8 @@ static int read_members(struct import *import, const char *prefix, const cJSON *
         AUTO_FREE char *name = format_string("%s%s%s", prefix, *prefix ? "." : "", member->string);
         const struct srt_key *key = NULL;
         for (size_t i = 0; i < COUNT_OF(keys); i++)
-            key = strcmp(keys[i].name, name) == 0 ? &keys[i] : key;
+            if (strcmp(keys[i].name, name) == 0 && !strchr(member->string, '.'))
+                key = &keys[i];
         if (!key && !is_among(name, SRT_OWN_KEYS " $schema"))
             strlist_printf(import->notes, "wider, perhaps: %s: unknown, so it is left out", name);
         else if (is_unset(member) || (key && key->handling == SAME))
@@ -310,11 +312,43 @@ static void note_gaps(struct import *import)
                                    "one of its paths");
 }
 
+/* Naming such a path in a grant would open it here, but does not in srt. */
+static bool is_always_read_only(const char *path)
+{
+    AUTO_STRLIST struct strlist names = {0};
+    AUTO_FREE char *full = absolute(path), *current = absolute(".");
+    if (!path_is_within(full, current))
+        return false;
+    AUTO_FREE char *inside = format_string("/%s/", full + strlen(current));
+    strlist_split(&names, ALWAYS_READ_ONLY " " GIT_READ_ONLY, " ");
+    STRLIST_EACH (name, &names) {
+        AUTO_FREE char *part = format_string("/%s/", name);
+        if (strstr(inside, part))
+            return true;
+    }
+    return false;
+}
+
+/* `ro_try` would make an unreadable path readable, and `hide` passes over one that is missing. */
+static void deny_writes(struct import *import, const char *path)
+{
+    bool is_hidden = is_unreadable(import, path);
+    strlist_add_once(is_hidden ? &import->hide : &import->ro_try, path);
+    AUTO_FREE char *full = absolute(path), *parent = path_parent(full);
+    if (is_hidden && closest(&import->rw_try, parent) && !is_unreadable(import, parent))
+        strlist_printf(import->notes,
+                       "wider: filesystem.denyWrite: \"%s\" is hidden, and can be created while it "
+                       "is missing",
+                       path);
+}
+
 static void combine_paths(struct import *import)
 {
     STRLIST_EACH (path, &import->allow_write) {
         if (closest(&import->deny_write, path))
             leave_out(import, "filesystem.allowWrite", path, "denyWrite covers it");
+        else if (is_always_read_only(path))
+            leave_out(import, "filesystem.allowWrite", path, "srt protects it all the same");
         else
             strlist_add(&import->rw_try, path);
     }
@@ -326,7 +360,7 @@ static void combine_paths(struct import *import)
     if (import->rw_try.count)
         strlist_split(&import->deny_write, ALWAYS_READ_ONLY, " ");
     STRLIST_EACH (path, &import->deny_write)
-        strlist_add_once(is_unreadable(import, path) ? &import->hide : &import->ro_try, path);
+        deny_writes(import, path);
     /* The preset would make it writable. */
     if (names_workdir(&import->rw_try))
         return;
