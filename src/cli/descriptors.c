@@ -91,7 +91,8 @@ static bool is_open_at(const struct stat *file, int fd)
 static bool carries_result(const struct stat *file, const struct invocation *invocation,
                            bool is_plain)
 {
-    return is_open_at(file, invocation->result_fd) || (!is_plain && is_open_at(file, STDOUT_FILENO));
+    return is_open_at(file, invocation->result_fd) ||
+           (!is_plain && is_open_at(file, STDOUT_FILENO));
 }
 
 static int choose_named(struct choice *choice, const struct invocation *invocation, bool is_plain,
@@ -114,7 +115,7 @@ static int choose_named(struct choice *choice, const struct invocation *invocati
         struct stat status;
         int number = named_number(*word);
         if (!is_inherited(number) || fstat(number, &status) < 0 ||
- carries_result(&status, invocation, is_plain))
+            carries_result(&status, invocation, is_plain))
             continue;
         if ((S_ISFIFO(status.st_mode) || (is_plain && !S_ISDIR(status.st_mode))) &&
             choose(choice, number, error) < 0)

@@ -197,7 +197,8 @@ static void deliver_backlog(struct detachment *detachment)
 {
     struct holder *holder = &detachment->holder;
     struct descriptors *descriptors = &detachment->descriptors;
-    while (descriptors_have_backlog(descriptors) && !holder->is_cancelled && !holder->session->ended)
+    while (descriptors_have_backlog(descriptors) && !holder->is_cancelled &&
+           !holder->session->ended)
         step(holder);
     descriptors_each(descriptors, relay_flush);
     if (descriptors_have_backlog(descriptors))

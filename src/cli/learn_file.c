@@ -3,7 +3,6 @@
 #include "cli/report.h"
 #include "explain/learn.h"
 #include "json.h"
-#include "json.h"
 #include "policy/policy_write.h"
 #include "util/memory.h"
 #include "util/path.h"

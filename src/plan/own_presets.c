@@ -39,8 +39,10 @@ static void warn_if_closed(struct plan *plan, const char *directory)
     while (lstat(closed, &status) < 0 && strrchr(closed, '/') > closed)
         *strrchr(closed, '/') = '\0';
     if (status.st_uid == plan->host.uid)
-        plan_warn_of_path(plan, closed, "cannot be searched, so the files that your presets link to are not protected",
-                          "open it with chmod u+rX");
+        plan_warn_of_path(
+            plan, closed,
+            "cannot be searched, so the files that your presets link to are not protected",
+            "open it with chmod u+rX");
 }
 
 static void protect_directory(struct plan *plan, const char *directory)

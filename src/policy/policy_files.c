@@ -320,7 +320,8 @@ static int load_own_preset(struct loader *loader, const struct policy_sources *s
 static int read_keys(struct settings *settings, const struct document *document,
                      const char *workdir, struct error *error)
 {
-    struct path_variables variables = {workdir, document->directory, &settings->values.warnings, document->is_preset};
+    struct path_variables variables = {workdir, document->directory, &settings->values.warnings,
+                                       document->is_preset};
     AUTO_SETTINGS struct settings keys = {.variables = &variables};
     const cJSON *place = document->root;
     if (settings_read_at(&keys, &place, BASE_KEYS, error) < 0) {
@@ -352,7 +353,8 @@ static char *find_workdir(const struct loader *loader, const struct settings *fl
     for (size_t i = loader->ordered_count; i-- > 0;) {
         const char *text = json_text(json_get(loader->ordered[i]->root, "workdir"));
         AUTO_STRLIST struct strlist words = {0}, warnings = {0};
-        struct path_variables variables = {current, loader->ordered[i]->directory, &warnings, loader->ordered[i]->is_preset};
+        struct path_variables variables = {current, loader->ordered[i]->directory, &warnings,
+                                           loader->ordered[i]->is_preset};
         struct error ignored;
         if (text && path_variables_expand(&variables, option_by_name("workdir"), text, &words,
                                           &ignored) == 0)

@@ -173,7 +173,8 @@ int holder_open(struct holder *holder, struct session *session, struct job_spec 
 void holder_close(struct holder *holder)
 {
     AUTO_CLOSE int packed = transcript_pack(&holder->transcript, &holder->result);
-    struct outcome outcome = {.status = holder->result.status, .exit_code = holder->result.exit_code};
+    struct outcome outcome = {.status = holder->result.status,
+                              .exit_code = holder->result.exit_code};
     if (packed >= 0)
         session_send(holder->session, CONTROL_TRANSCRIPT, &outcome, sizeof outcome, packed);
     /* After this, the daemon serves new followers itself, and lists the command as ended. */
