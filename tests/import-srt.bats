@@ -43,10 +43,15 @@ import() {
     [[ $stderr == *'".git/hooks": srt protects it'* ]]
 }
 
-@test "a path that may be neither read nor written is hidden, and the gap in that is named" {
-    import '{"filesystem": {"allowWrite": ["."], "denyRead": [".env", "keys"], "denyWrite": [".env", "keys/a"]}}'
-    expect '.hide == [".env", "keys", "keys/a"]'
-    [[ $stderr == *'wider: filesystem.denyWrite: ".env" is hidden'* && $stderr != *keys/a* ]]
+@test "a path that may be neither read nor written cannot be created either" {
+    need_namespaces
+    mkdir keys
+    echo decoy | tee keys/a >present
+    import '{"filesystem": {"allowWrite": ["."], "denyRead": ["missing", "present", "keys"],
+        "denyWrite": ["missing", "present", "keys/a"]}}'
+    sbx --policy "$POLICY" sh -c 'cat present keys/a; touch missing control'
+    expect '.stdout == "" and all(.warnings[]; test("two rules") | not)'
+    [[ ! -e missing && -e control ]]
 }
 
 @test "hosts carry over, and a denial of everything covers private addresses" {

@@ -211,8 +211,11 @@ static void warn_if_overridden(struct plan *plan, const struct mount *loser,
 {
     bool is_same = loser->kind == winner->kind && loser->writable == winner->writable &&
                    (loser->kind != MOUNT_BIND || strcmp(loser->source, winner->source) == 0);
+    /* Beside --hide, --ro-try has an effect: it keeps a missing path from being created. */
+    bool has_effect = !loser->writable && strlist_has(&plan->policy.ro_try, loser->dest) &&
+                      strlist_has(&plan->policy.hide, loser->dest);
     if (loser->origin == ORIGIN_POLICY && loser->kind != MOUNT_LINK && !loser->pattern_base &&
-        !is_same)
+        !is_same && !has_effect)
         strlist_printf(&plan->warnings,
                        "two rules name %s, and the one that gives more access has no effect",
                        loser->dest);

@@ -329,17 +329,16 @@ static bool is_always_read_only(const char *path)
     return false;
 }
 
-/* `ro_try` would make an unreadable path readable, and `hide` passes over one that is missing. */
+/* `ro_try` would make a path in a hidden directory readable. Beside `hide` of the same path it only
+ * keeps that from being created. */
 static void deny_writes(struct import *import, const char *path)
 {
-    bool is_hidden = is_unreadable(import, path);
-    strlist_add_once(is_hidden ? &import->hide : &import->ro_try, path);
     AUTO_FREE char *full = absolute(path), *parent = path_parent(full);
-    if (is_hidden && closest(&import->rw_try, parent) && !is_unreadable(import, parent))
-        strlist_printf(import->notes,
-                       "wider: filesystem.denyWrite: \"%s\" is hidden, and can be created while it "
-                       "is missing",
-                       path);
+    bool is_hidden = is_unreadable(import, path);
+    if (is_hidden)
+        strlist_add_once(&import->hide, path);
+    if (!is_hidden || (!strpbrk(path, "*?") && !is_unreadable(import, parent)))
+        strlist_add_once(&import->ro_try, path);
 }
 
 static void combine_paths(struct import *import)
