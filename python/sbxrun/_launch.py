@@ -22,12 +22,12 @@ Input = Optional[Union[str, bytes]]
 
 # The options that are not keys of the policy.
 FLAGS = {name: "--" + name.replace("_", "-") for name in (
-    "agent", "audit_log", "base64", "learn", "merge_stderr", "tty", "tty_size")}
+    "agent", "audit_log", "base64", "chdir", "learn", "merge_stderr", "tty", "tty_size")}
 FLAGS["sandbox"] = "--in"
 # sbxrun gives a command far less than this between SIGTERM and SIGKILL.
 SECONDS_TO_END = 10
 # Where sbxrun places a mistake in the keyword options, which tells their writer nothing.
-MEMORY_FILE_PLACE = re.compile(r"^/dev/fd/\d+: line 1: ")
+MEMORY_FILE_PLACE = re.compile(r"^/dev/fd/\d+: line 1, column \d+: ")
 SEALS = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SHRINK
 
 

@@ -57,6 +57,7 @@ class Run(unittest.TestCase):
                                 env={"B": "x y", "D": None}, memory=None)
         self.assertEqual(result.stdout, "file x y 3 passed\n")
         self.assertEqual(sbxrun.run("echo a >&2", merge_stderr=True).stdout, "a\n")
+        self.assertEqual(sbxrun.run("pwd", chdir=Path("/usr")).stdout, "/usr\n")
         self.assertEqual(sbxrun.run("stty size", tty=True, tty_size="90x30").stdout, "30 90\r\n")
 
     def test_a_misspelt_option_runs_nothing(self):
