@@ -303,7 +303,7 @@ UNTIL_GO='until test -e go; do sleep 0.02; done'
     enter "sbxrun --in box --attach $ID --tty"
     shows 'leaves, and'
     ended_with 0
-    detach --tty sh -c "echo ready; exec sleep $NAP"
+    detach --tty sh -c 'echo ready; exec sleep 60'
     enter "bash -c 'sbxrun --in box --attach $ID --tty; touch next'"
     shows ^ready
     press C-c
