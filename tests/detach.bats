@@ -158,9 +158,9 @@ UNTIL_GO='until test -e go; do sleep 0.02; done'
 @test "a descriptor that cannot be read does not become readable as its input" {
     echo decoy >"$OUTSIDE/file"
     for flags in os.O_RDONLY os.O_PATH 3; do
-        ID=$(python3 -c "import os, sys; os.dup2(os.open(sys.argv[1], $flags), 0); os.execv(sys.argv[2], sys.argv[2:])" \
+        id=$(python3 -c "import os, sys; os.dup2(os.open(sys.argv[1], $flags), 0); os.execv(sys.argv[2], sys.argv[2:])" \
             "$OUTSIDE/file" "$SBXRUN" --in box --detach cat | jq .id)
-        sbx --in box --attach "$ID"
+        sbx --in box --attach "$id"
         expect --arg flags "$flags" '.status == "exited" and (.stdout == "decoy\n") == ($flags == "os.O_RDONLY")'
     done
 }

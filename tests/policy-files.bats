@@ -1,5 +1,5 @@
 # Policy files as people keep them: comments, variables, `extends` and paths that may be missing.
-# shellcheck disable=SC2016 # the dollar signs are for jq, sbxrun and the sandbox's shell
+# shellcheck disable=SC2016,SC2317
 
 load helpers
 

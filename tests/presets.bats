@@ -1,5 +1,5 @@
 # Presets of one's own: how they are found, and that no command can change them.
-# shellcheck disable=SC2016 # the dollar signs are for jq and the sandbox's shell
+# shellcheck disable=SC2016,SC2317
 
 load helpers
 

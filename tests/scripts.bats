@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The flags that scripts use, and the recipes in docs/recipes.md.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 
 load helpers
 

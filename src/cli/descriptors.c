@@ -68,9 +68,8 @@ static int choose(struct choice *choice, int number, struct error *error)
 /* The N of a word such as /dev/fd/N, --file=/dev/fd/N or @/proc/self/fd/N; else -1. */
 static int named_number(const char *word)
 {
-    const char *path = strchr(word, '/') ?: "";
-    const char *digits = strrchr(path, '/');
-    if (!digits || memchr(word, ' ', (size_t)(path - word)) ||
+    const char *path = strchr(word, '/'), *digits = strrchr(word, '/');
+    if (!path || memchr(word, ' ', (size_t)(path - word)) ||
         (path > word && word[0] != '-' && !strchr("=@:", path[-1])))
         return -1;
     AUTO_FREE char *directory = copy_bytes(path, (size_t)(digits++ - path));

@@ -28,7 +28,7 @@ static void add(struct listing *listing, const char *name, const char *path,
     json_put_string(&listing->json, "description", description);
     json_put_string(&listing->json, "error", problem);
     json_end_object(&listing->json);
-    const char *note = problem ?: description ?: path;
+    const char *note = problem ?: description ?: path ?: "";
     buffer_printf(&listing->text, "%-12s %s", name, problem ? "error: " : "");
     text_add_printable(&listing->text, note, strlen(note), "");
     buffer_add_string(&listing->text, is_default ? " (the default)\n" : "\n");

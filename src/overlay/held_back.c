@@ -5,7 +5,7 @@
  * files from others, so two checks do. The first goes by a file's place in a git directory, which
  * it recognizes by its contents as git does. The second reads the real checkout's config, and finds
  * the ordinary files that serve as hooks or config. Held changes stay in the layer unless the
- * caller gives --apply-hooks. So do changes to the caller's own presets: see plan/own_presets.c.
+ * caller gives --apply-hooks. So do changes to the caller's own presets: see plan/preset_paths.c.
  *
  * References: githooks(5), gitrepository-layout(5).
  * Tests: tests/workspace-apply.bats */

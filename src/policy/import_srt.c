@@ -76,11 +76,11 @@ static int add_denied_path(struct import *import, struct strlist *paths, const c
     }
     if (spanning > MAX_SPANNING_WILDCARDS)
         return fail(import->error, "more ** than the limit of %d", MAX_SPANNING_WILDCARDS);
-    if (strcmp(pattern.data, path) != 0) {
+    if (strcmp(buffer_string(&pattern), path) != 0) {
         strlist_printf(import->notes, "narrower: \"%s\" became \"%s\"", path, pattern.data);
         strlist_add_once(paths, path); /* srt also takes it for a name */
     }
-    add_spanning(paths, pattern.data);
+    add_spanning(paths, buffer_string(&pattern));
     return 0;
 }
 
