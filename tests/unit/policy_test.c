@@ -7,13 +7,14 @@
 static struct error error;
 static struct invocation invocation;
 
+/* Words are separated by spaces, or by tabs if there are any. */
 static bool parse(const char *line)
 {
     static struct strlist words;
     invocation_free(&invocation);
     strlist_free(&words);
     strlist_add(&words, "sbxrun");
-    strlist_split(&words, line, " ");
+    strlist_split(&words, line, strchr(line, '\t') ? "\t" : " ");
     return invocation_parse(&invocation, words.items, &error) == 0;
 }
 
@@ -83,6 +84,10 @@ static const char *sample_for(const struct option *option)
 {
     static const char *const numbers[] = {"4096", "65536", "1000001", "none"};
     static const char *const texts[] = {"a", "/b/../c", "~/\"d\\", "\u00e9\x1b"};
+    if (option->type == &http_rule_type)
+        return "GET example.org/a/*";
+    if (option->type == &credential_type)
+        return "TOKEN@example.org";
     if (option->shape == SHAPE_CHOICE)
         return option->type->choices[random_below(2)];
     return option->shape == SHAPE_NUMBER ? numbers[random_below(option->type->most ? 3 : 4)]
@@ -114,9 +119,9 @@ static void test_any_policy_reads_back_as_written(void)
         buffer_add_string(&line, "--print-policy");
         POLICY_OPTION_EACH (option) {
             while (option_arity(option) >= 0 && random_below(5) == 0) {
-                buffer_printf(&line, " --%s", option->name);
+                buffer_printf(&line, "\t--%s", option->name);
                 for (int i = 0; i < option_arity(option); i++)
-                    buffer_printf(&line, " %s", sample_for(option));
+                    buffer_printf(&line, "\t%s", sample_for(option));
             }
         }
         if (!parse(line.data))
