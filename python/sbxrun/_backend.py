@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, field
 from typing import Any, Mapping
 
-from ._launch import Option, StrPath
+from ._launch import Option, StrPath, policy_members
 from ._result import Result, SbxrunError
 from ._run import check, run_async, run_code_async
 
@@ -14,6 +14,7 @@ WORKSPACE = "/workspace"
 DEFAULT_TIMEOUT = 30
 DEFAULT_MAX_TIMEOUT = 3600
 OWN_FAILURE = 125
+PROXY_SETTINGS = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 
 
 @dataclass
@@ -42,8 +43,8 @@ class SbxrunBackend:
     """Runs each piece of code in a fresh sandbox.
 
     `config` is an object or a mapping with any of `cpu_limit` ("0.5"), `memory_limit` ("256m"),
-    `allow_network` and `max_timeout` (seconds). Further options are those of run(), but for
-    `timeout`; give their paths in full.
+    `allow_network`, `max_timeout` (seconds), `http_proxy`, `https_proxy`, `all_proxy` and
+    `no_proxy`. Further options are those of run(), but for `timeout`; give their paths in full.
     """
 
     def __init__(self, config: Any = None, **options: Option) -> None:
@@ -59,6 +60,7 @@ class SbxrunBackend:
             "cwd": "/",
             **options,
         }
+        self._use_proxies({name: setting(name) for name in PROXY_SETTINGS})
         self._max_timeout = setting("max_timeout") or DEFAULT_MAX_TIMEOUT
         self._backend: str | None = None
         self._capabilities: Capabilities | None = None
@@ -121,6 +123,16 @@ class SbxrunBackend:
         if result.exit_code != 0:
             parts.append(f"Exit code: {result.exit_code}")
         return "\n\n".join(parts) or "The code ran successfully, with no output."
+
+    def _use_proxies(self, settings: Mapping[str, Any]) -> None:
+        """The settings override the environment's. With `allow_host`, sbxrun follows them itself.
+        Only code on the host's network needs to see them, and any login that they hold."""
+        variables = [variable for name in settings for variable in (name, name.upper())]
+        configured = {name: str(value) for name in variables if (value := settings[name.lower()])}
+        self._options["caller_env"] = {**configured, **(self._options.get("caller_env") or {})}
+        if self._options["net"] == "host":
+            chosen = policy_members(self._options).get("env", [])
+            self._options["env"] = [*variables, *([chosen] if isinstance(chosen, str) else chosen)]
 
     def _capped(self, timeout: float | None) -> float:
         seconds = float(DEFAULT_TIMEOUT if timeout is None else timeout)

@@ -81,6 +81,7 @@ class Launch(contextlib.ExitStack):
         self.stdin: int = subprocess.DEVNULL
         self.own_session = False
         self._cwd = cwd
+        self._environment: dict[str, str] | None = None
         self._passed: list[int] = []
         self._complaints = -1
 
@@ -90,6 +91,8 @@ class Launch(contextlib.ExitStack):
             value = members.pop(name)
             if value is not False:
                 self.words += [FLAGS[name]] if value is True else [FLAGS[name], os.fspath(value)]
+        if added := members.pop("caller_env", None):
+            self._environment = {**os.environ, **added}
         policies = members.pop("policy", [])
         if isinstance(policies, (str, os.PathLike, Mapping)):
             policies = [policies]
@@ -180,7 +183,8 @@ class Launch(contextlib.ExitStack):
     def _spawn_arguments(self) -> dict[str, Any]:
         self._complaints = self._memory_file()
         return {"stdin": self.stdin, "stdout": subprocess.PIPE, "stderr": self._complaints,
-                "cwd": self._cwd, "pass_fds": self._passed, "start_new_session": self.own_session}
+                "cwd": self._cwd, "env": self._environment, "pass_fds": self._passed,
+                "start_new_session": self.own_session}
 
     @contextlib.contextmanager
     def _explaining_failure(self) -> Iterator[None]:

@@ -52,6 +52,29 @@ class Backend(unittest.IsolatedAsyncioTestCase):
                 result = await SbxrunBackend({"allow_network": setting}).execute(code, "python")
                 self.assertEqual(result.success, reaches, result)
 
+    async def test_proxy_settings_reach_only_code_that_has_the_network(self):
+        async def seen(config, **options):
+            result = await SbxrunBackend(config, **options).execute("env", "sh")
+            self.assertEqual((result.success, result.details.warnings),
+                             (True, (await SbxrunBackend().execute("", "sh")).details.warnings))
+            return {line for line in result.stdout.split() if "_proxy=" in line.lower()}
+
+        environment = {"PATH": os.environ["PATH"], "SBXRUN_BINARY": os.environ["SBXRUN_BINARY"],
+                       "HTTP_PROXY": "http://a.test", "no_proxy": "b.test"}
+        config = {"allow_network": True, "http_proxy": "http://me:pw@c.test", "no_proxy": ""}
+        with mock.patch.dict(os.environ, environment, clear=True):
+            self.assertEqual(await seen({"allow_network": True}),
+                             {"HTTP_PROXY=http://a.test", "no_proxy=b.test"})
+            self.assertEqual(await seen(SimpleNamespace(**config), env={"HTTP_PROXY": "mine"}),
+                             {"http_proxy=http://me:pw@c.test", "HTTP_PROXY=mine",
+                              "no_proxy=b.test"})
+            self.assertEqual(await seen({**config, "allow_network": False}), set())
+            self.assertEqual(await seen(config, net="none"), set())
+
+    async def test_with_allow_host_sbxrun_takes_the_configured_proxy(self):
+        backend = SbxrunBackend({"https_proxy": "gopher://a.test"}, allow_host=["b.test"])
+        self.assertIn("https_proxy", (await backend.execute("", "sh")).error)
+
     async def test_max_timeout_caps(self):
         result = await SbxrunBackend({"max_timeout": 0.2}).execute("sleep 20", "sh", timeout=100)
         self.assertEqual(result.exit_code, 124)
