@@ -16,8 +16,8 @@ ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
 # The other libraries are loaded on first use: see src/util/library.h.
 # This one every run needs, so it is linked statically where that is possible.
 LIBCAP_NG ?= $(firstword $(wildcard $(shell $(CC) -print-file-name=libcap-ng.a)) -lcap-ng)
-# Before glibc 2.34, dlopen() is not in libc itself.
-LIBS = $(LIBCAP_NG) -ldl
+# Before glibc 2.34, dlopen() and timer_create() are not in libc itself.
+LIBS = $(LIBCAP_NG) -ldl -lrt
 
 # llhttp from 9.1 on if the compiler finds it, and otherwise http_parser. See tools/make/http.mk.
 ifndef HTTP_PARSER

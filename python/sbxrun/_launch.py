@@ -28,7 +28,9 @@ FLAGS["sandbox"] = "--in"
 SECONDS_TO_END = 10
 # Where sbxrun places a mistake in the keyword options, which tells their writer nothing.
 MEMORY_FILE_PLACE = re.compile(r"^/dev/fd/\d+: line 1, column \d+: ")
-SEALS = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SHRINK
+# The kernel's numbers. Pythons that were built to run on an old glibc, such as conda's, lack the names.
+MFD_CLOEXEC, MFD_ALLOW_SEALING = 1, 2
+F_ADD_SEALS, F_SEAL_SHRINK, F_SEAL_GROW, F_SEAL_WRITE = 1033, 2, 4, 8
 
 
 def binary_path() -> str:
@@ -40,6 +42,16 @@ def binary_path() -> str:
         raise SbxrunError(f"found no program {path or 'sbxrun'} to run (install the package from "
                           "a wheel, or set SBXRUN_BINARY)")
     return os.path.abspath(found)
+
+
+def memfd_create(name: str, flags: int) -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create(name, flags)
+    import ctypes
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(name.encode(), flags)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def command_words(command: Command) -> list[str]:
@@ -162,7 +174,7 @@ class Launch(contextlib.ExitStack):
         return SbxrunError(said or f"sbxrun ended with {ending} before it had answered")
 
     def _memory_file(self) -> int:
-        first = os.memfd_create("sbxrun", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+        first = memfd_create("sbxrun", MFD_CLOEXEC | MFD_ALLOW_SEALING)
         try:
             # Where the caller has closed a standard stream, its number must not be taken.
             descriptor = fcntl.fcntl(first, fcntl.F_DUPFD_CLOEXEC, 3)
@@ -177,7 +189,7 @@ class Launch(contextlib.ExitStack):
             file.write(content.encode(errors="surrogateescape") if isinstance(content, str)
                        else content)
             file.seek(0)
-        fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, SEALS)
+        fcntl.fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE)
         return descriptor
 
     def _spawn_arguments(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 /* What Linux 6.1's headers and glibc 2.36 have, for systems back to Linux 4.18's and glibc 2.28.
  * The Makefile puts it before every source file. The numbers are the kernel's ABI, so a program
- * built on an old system uses all that a newer kernel offers. `make test-portability` checks it. */
+ * built on an old system uses all that a newer kernel offers. `make test-manylinux` checks it. */
 #pragma once
 
 #include <features.h>
@@ -35,7 +35,6 @@ struct open_how {
 #include <linux/magic.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
-#include <search.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -195,6 +194,9 @@ struct mount_attr {
 
 /* The functions are in compat.c. */
 #if !__GLIBC_PREREQ(2, 30)
+#define entry hsearch_entry /* files that did not ask for this header have a `struct entry` too */
+#include <search.h>
+#undef entry
 pid_t gettid(void);
 void twalk_r(const void *root, void (*action)(const void *, VISIT, void *), void *closure);
 #endif
