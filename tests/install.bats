@@ -43,7 +43,8 @@ only() {
 
 # Prints the sonames in the table of src/util/library.h, as the compiler expands them.
 table_sonames() {
-    cc -D_GNU_SOURCE -I "$REPO/src" -o "$SCRATCH/table" -x c - "$REPO/src/util/error.c" <<'END'
+    cc -D_GNU_SOURCE -I "$REPO/src" -I "$REPO/build" -o "$SCRATCH/table" -x c - \
+        "$REPO/src/util/error.c" <<'END'
 #include "util/library.c"
 #include <stdio.h>
 #define PRINT(id, soname, ...) puts(soname);
@@ -158,13 +159,13 @@ END
 }
 
 @test "a wheel, built from the source distribution, brings the program and its libraries" {
-    local loaded
+    local loaded soname
     install_wheel
     runs_a_sandbox "$OUTSIDE/venv/bin/sbxrun"
     only "$OUTSIDE"/venv/lib/*/site-packages/sbxrun/py.typed
-    diff <({ table_sonames && echo libcap-ng.so.0; } | sort) \
-        <(find "$OUTSIDE"/venv/lib/*/site-packages/sbxrun/lib -type f ! -name '*.copyright' \
-            -printf '%f\n' | sort)
+    for soname in libcap-ng.so.0 $(table_sonames); do
+        only "$OUTSIDE"/venv/lib/*/site-packages/sbxrun/lib/"$soname"
+    done
 
     LD_DEBUG=libs LD_DEBUG_OUTPUT=$OUTSIDE/loader "$OUTSIDE/venv/bin/python" -c '
 import sbxrun
@@ -177,7 +178,9 @@ with sbxrun.Sandbox(deny_syscall=["uname"]) as box:
 }
 
 # The proxy is executed afresh, without the caller's environment, and has to find the library too.
-@test "a wheel runs --allow-host on a machine without libhttp-parser" {
+@test "a wheel runs --allow-host on a machine without the HTTP parser" {
+    local parser
+    parser=$(table_sonames | grep http)
     need_namespaces
     install_wheel
     start_internet
@@ -186,11 +189,12 @@ with sbxrun.Sandbox(deny_syscall=["uname"]) as box:
     ((EUID == 0)) || ONLINE+=(--user --map-current-user --keep-caps)
     # shellcheck disable=SC2016
     ONLINE+=(sh -c 'mount --no-mtab --bind /dev/null "$0" && exec "$@"'
-        "$(system_library libhttp_parser.so)" setpriv --inh-caps=-all --ambient-caps=-all
+        "$(system_library "$parser")" setpriv --inh-caps=-all --ambient-caps=-all
         env -i PATH="$PATH" HOME="$HOME")
 
     sbx --allow-host allowed.test curl -sS allowed.test
-    expect '.success == false and (.error | contains("libhttp_parser"))'
+    # shellcheck disable=SC2016
+    expect --arg parser "$parser" '.success == false and (.error | contains($parser))'
     SBXRUN=$OUTSIDE/venv/bin/sbxrun sbx --allow-host allowed.test curl -sSi allowed.test
     expect '.success and (.stdout | contains("Via: 1.") and contains("hello from 192.0.2.10"))'
 }

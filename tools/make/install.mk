@@ -50,10 +50,30 @@ deb: dist
 	cd $(BUILD)/deb/$(DIST) && env -u MAKEFLAGS dpkg-buildpackage --build=binary --no-sign
 	cp $(BUILD)/deb/*.deb dist/
 
+WHEEL_DIRECTORY ?= dist
+BUILD_WHEEL = $(PYTHON) -m pip wheel --no-build-isolation --no-deps --no-index \
+	--wheel-dir '$(WHEEL_DIRECTORY)' ./python
+
 wheel:
-	$(PYTHON) -m pip wheel --no-build-isolation --no-deps --no-index --wheel-dir dist ./python
+	+@$(MAKE) --no-print-directory $$(command -v micromamba >/dev/null && echo wheel-manylinux || \
+		{ echo 'Without micromamba, the wheel needs a glibc as new as this one.' >&2; echo wheel-native; })
+
+wheel-native:
+	env -u MAKEFLAGS $(BUILD_WHEEL)
+
+wheel-manylinux:
+	tools/manylinux-sysroot $(BUILD)/manylinux
+	env -u MAKEFLAGS CC='$(abspath $(BUILD))/manylinux/cc' SBXRUN_MANYLINUX_GLIBC=2.28 \
+		WERROR=$(WERROR) $(BUILD_WHEEL)
 
 test-cross:
 	+@tests/cross/run
 
-.PHONY: install uninstall dist deb wheel test-cross
+test-manylinux test-debian13: test-%: test-programs
+	@TEST_TIMEOUT=900 tests/run --as caller tests/portability/$*.bats
+
+test-portability: test-programs
+	@TEST_TIMEOUT=900 tests/run --as caller $(wildcard tests/portability/*.bats)
+
+.PHONY: install uninstall dist deb wheel wheel-native wheel-manylinux test-cross test-manylinux \
+	test-debian13 test-portability
