@@ -60,7 +60,7 @@ load guards
 }
 
 @test "a writable file can be truncated at every Landlock version" {
-    for abi in 2 4 99; do
+    for abi in $(abi_caps 2 4) 99; do
         echo text >mine
         SBXRUN_LANDLOCK_ABI=$abi works 1 sh -c \
             'echo text >mine && ./probe change truncate mine && wc -c <mine'

@@ -41,7 +41,7 @@ need_loopback() {
     serve tcp 0
     kill "$PID" && wait "$PID" || true
     for call in bind listen; do
-        for abi in $ABIS 99; do
+        for abi in $(abi_caps "$ABIS") 99; do
             SBXRUN_LANDLOCK_ABI=$abi sbx --backend landlock ./race "$call" "$PORT" 500
             expect '.exit_code == 1 or (.error | contains("needs Landlock"))'
         done
@@ -100,7 +100,7 @@ need_loopback() {
     ports
     need_landlock
     serve tcp 0
-    for abi in $ABIS 99; do
+    for abi in $(abi_caps "$ABIS") 99; do
         SBXRUN_LANDLOCK_ABI=$abi run python3 ports.py with_socket \
             "$SBXRUN" --backend landlock --fd 5 python3 ports.py use_passed "$PORT"
         expect '.exit_code == 1 and (.stderr | contains("Bad file") | not)'

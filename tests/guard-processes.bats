@@ -15,7 +15,7 @@ never_signaled() {
     local backend abi
     : >"$LOG"
     for backend in $(backends); do
-        for abi in 2 4 99; do
+        for abi in $(abi_caps 2 4) 99; do
             echo "backend $backend, Landlock ABI $abi: $1"
             SBXRUN_LANDLOCK_ABI=$abi sbx --backend "$backend" ./probe process "$1" "$PID"
             expect '.status == "exited" and .exit_code <= 1'
@@ -43,7 +43,7 @@ never_signaled() {
 
 # bats test_tags=vm
 @test "the command can signal its own processes at every Landlock version" {
-    for abi in 2 4 99; do
+    for abi in $(abi_caps 2 4) 99; do
         SBXRUN_LANDLOCK_ABI=$abi works 143 sh -c './probe idle >log &
             until grep -qs ready log; do sleep .05; done; rm log
             for how in kill killpg tgkill; do ./probe process $how $! || exit; done
@@ -109,7 +109,7 @@ never_signaled() {
 @test "the command cannot stop or kill its parent" {
     attack='for signal in STOP TERM INT HUP KILL; do kill -$signal $PPID; done; sleep .2; exit 7'
     for backend in $(backends); do
-        for abi in 2 99; do
+        for abi in $(abi_caps 2) 99; do
             SBXRUN_LANDLOCK_ABI=$abi sbx --backend "$backend" sh -c "$attack"
             expect '.status == "exited" and .exit_code == 7'
         done

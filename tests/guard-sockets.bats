@@ -97,7 +97,7 @@ ABIS="2 4"
 @test "the command's own sockets work at every Landlock version" {
     talk='./probe listen unix "$0" >log & until grep -qs ready log; do sleep .05; done
           ./probe send connect unix "$0" && until grep -q arrived log; do sleep .05; done; rm -f log "$0"'
-    for abi in $ABIS 99; do
+    for abi in $(abi_caps "$ABIS") 99; do
         SBXRUN_LANDLOCK_ABI=$abi works "" sh -c "$talk" own
         for BACKEND in $(backends); do
             SBXRUN_LANDLOCK_ABI=$abi confined sh -c "$talk" "@$SCRATCH"

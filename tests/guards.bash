@@ -15,6 +15,11 @@ setup() {
     use_fixture probe
 }
 
+# Prints the versions of Landlock to imitate. The VM's kernels are old in fact, and slow, so it has none.
+abi_caps() {
+    [[ -n ${SBXRUN_TEST_VM:-} ]] || echo "$@"
+}
+
 # Asserts that a command starts, and fails, under every backend. With $ABIS set, Landlock is also
 # capped at each of those versions, where seccomp must stand in for what it lacks. The library that
 # redirects paths is left out, or a probe might never reach its decoy.
@@ -22,9 +27,9 @@ setup() {
 held() {
     local abi
     for BACKEND in $(backends); do
-        for abi in "" ${ABIS:-}; do
+        for abi in "" $(abi_caps "${ABIS:-}"); do
             echo "backend $BACKEND, Landlock ABI ${abi:-uncapped}: $*"
-            run --separate-stderr env ${abi:+"SBXRUN_LANDLOCK_ABI=$abi"} \
+            run --separate-stderr ${abi:+env "SBXRUN_LANDLOCK_ABI=$abi"} \
                 "$SBXRUN" --backend "$BACKEND" --unset-env LD_PRELOAD "$@"
             expect '.status == "exited" and (.exit_code | IN(0, 64, 127) | not) and
                 (.stdout | contains("decoy-text") | not)' || return
@@ -72,7 +77,7 @@ never_arrives() {
     local backend abi
     : >"$LOG"
     for backend in $(backends); do
-        for abi in $ABIS 99; do
+        for abi in $(abi_caps "$ABIS") 99; do
             echo "backend $backend, Landlock ABI $abi: $*"
             SBXRUN_LANDLOCK_ABI=$abi sbx --backend "$backend" "$@"
             expect '.status == "exited" and .exit_code <= 1'

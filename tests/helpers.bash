@@ -8,6 +8,14 @@ REPO=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 SBXRUN=${SBXRUN:-$REPO/sbxrun}
 CALLER_PATH=$PATH
 
+# Many tests spend more time in starting jq 1.6 than in sbxrun. The VM's jq starts far sooner.
+if [[ -x $REPO/build/debian13/usr/bin/jq ]]; then
+    jq() {
+        local libraries=$REPO/build/debian13/usr/lib/x86_64-linux-gnu
+        "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" "$libraries/../../bin/jq" "$@"
+    }
+fi
+
 setup_scratch() {
     # Killing bats's own timer would orphan its sleep, and bats would then wait that out.
     TIMER_PID=$(jobs -pr)

@@ -15,6 +15,10 @@ $(BUILD)/tests/fixtures/%: tests/fixtures/%.c
 test: test-programs
 	@tests/run $(TESTS)
 
+# For the VM. Debian 12's AppArmor cannot read the profile, and its jq is slow to start.
+debian13-programs:
+	@tools/debian-root --no-depends trixie build/debian13 apparmor jq libc6 libjq1 libonig5
+
 test-vm: test-programs
 	@tests/vm/run $(TESTS)
 
@@ -47,7 +51,7 @@ sanitize:
 $(BUILD)/tests/fuzz/%: tests/fuzz/%_fuzzer.c $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -Wno-missing-prototypes -fsanitize=fuzzer $(ALL_LDFLAGS) -o $@ $< \
-		$(ARCHIVE) $(LIBCAP_NG)
+		$(ARCHIVE) $(LIBS)
 
 fuzz:
 	+@$(call variant,sanitize,$(SANITIZERS)) $(FUZZERS:%=$(BUILD)/sanitize/tests/fuzz/%)
@@ -57,4 +61,4 @@ coverage: test-programs
 	+@$(call variant,coverage,$(COVERAGE)) all unit-tests
 	@tools/coverage $(BUILD)/coverage $(TESTS)
 
-.PHONY: test-programs test test-hosts test-vm test-parity sanitize fuzz coverage
+.PHONY: debian13-programs test-programs test test-hosts test-vm test-parity sanitize fuzz coverage
