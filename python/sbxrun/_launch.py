@@ -28,7 +28,7 @@ FLAGS["sandbox"] = "--in"
 SECONDS_TO_END = 10
 # Where sbxrun places a mistake in the keyword options, which tells their writer nothing.
 MEMORY_FILE_PLACE = re.compile(r"^/dev/fd/\d+: line 1, column \d+: ")
-# The kernel's numbers. Pythons that were built to run on an old glibc, such as conda's, lack the names.
+# The kernel's numbers. Pythons that were built for an old glibc, such as conda's, lack the names.
 MFD_CLOEXEC, MFD_ALLOW_SEALING = 1, 2
 F_ADD_SEALS, F_SEAL_SHRINK, F_SEAL_GROW, F_SEAL_WRITE = 1033, 2, 4, 8
 

@@ -1,5 +1,6 @@
 # The build against glibc 2.28, and its wheel on a host that has that glibc, Python 3.9, a static
 # BusyBox and nothing else. `make test-manylinux` runs this file.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034
 
 load ../helpers
 load ../internet
@@ -66,7 +67,6 @@ sbx() {
     echo '{"env": ["A=set"], "deny_syscall": ["uname"]}' >policy.json
     echo decoy-text >"$ROOT/decoy"
     for BACKEND in $(backends); do
-        # shellcheck disable=SC2016
         confined --policy policy.json sh -c 'echo $A $(uname) $(cat /decoy); kill -SEGV $$'
         expect '.stdout == "set\n" and .signal == "SIGSEGV"'
     done
