@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016,SC2030,SC2031,SC2034
 
 load ../helpers
-load ../internet
+load ../api
 
 setup_file() {
     export ROOT=$BATS_FILE_TMPDIR/root WHEELS=$BATS_FILE_TMPDIR/wheels
@@ -18,8 +18,12 @@ setup_file() {
     ln -s usr/{bin,lib64} "$ROOT"
     cp /bin/busybox "$ROOT/usr/bin"
     /bin/busybox --list | grep -vx busybox | xargs -I{} ln -s busybox "$ROOT/usr/bin/{}"
-    start_internet
+    start_api
     cp "$INTERNET"/{hosts,resolv.conf,nsswitch.conf} "$ROOT/etc"
+    # As on Red Hat's systems, whose settings have options that other builds of OpenSSL reject.
+    install -D "$INTERNET/root.crt" "$ROOT/etc/pki/tls/certs/ca-bundle.crt"
+    printf '%s\n' openssl_conf=init config_diagnostics=1 '[init]' alg_section=evp '[evp]' \
+        rh-allow-sha1-signatures=yes | install -D /dev/stdin "$ROOT/etc/ssl/openssl.cnf"
     chmod -R a+rX "$ROOT"
     chmod a+x "$BATS_RUN_TMPDIR"
     (cd "$BATS_FILE_TMPDIR" && WORK=$PWD && join_internet && old_host pip install --no-index \
@@ -27,7 +31,7 @@ setup_file() {
 }
 
 teardown_file() {
-    stop_internet
+    stop_api
 }
 
 setup() {
@@ -78,6 +82,15 @@ sbx() {
         'for host in allowed dns other; do wget -qO- http://$host.test/; done'
     expect '[.stdout | scan("hello from")] | length == 2'
     denied other.test:80 '--allow-host other.test'
+}
+
+@test "--credential opens TLS with the wheel's OpenSSL, and trusts the host's roots" {
+    run --separate-stderr old_host env TOKEN="$DECOY" sbxrun --allow-host allowed.test \
+        --credential TOKEN@allowed.test --ro /opt/python /opt/python/bin/python -c '
+import os, sys, urllib.request as web
+headers = {"Authorization": "Bearer " + os.environ["TOKEN"]}
+print(web.urlopen(web.Request(sys.argv[1], headers=headers)).read().decode().strip())' "$API/private"
+    printed welcome
 }
 
 @test "the Python package scripts a shell, and keeps changes in a layer" {
