@@ -1,7 +1,7 @@
 # For tests of credentials, HTTP rules and grants: fixtures/api.py, in the small internet.
 # shellcheck shell=bash disable=SC2034,SC2154
 
-load internet
+load "$REPO/tests/internet"
 
 API=https://allowed.test:8443
 DECOY=ghp_Decoy0Decoy1Decoy2Decoy3Decoy4Decoy5
