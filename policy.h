@@ -59,9 +59,9 @@ struct policy {
 
     enum net_mode net;
     struct strlist allow_host, deny_host, host_port, publish, allow_http, credential;
-    /* Neither is a key of a policy file. The first is for --start and --ask, the second for --ask.
-     */
-    bool rules_may_change, asks;
+    /* Neither is a key of a policy file. */
+    bool rules_may_change; /* by --grant and --revoke */
+    bool asks;             /* --ask */
 
     struct strlist allow_exec, deny_exec; /* names to find on PATH, or absolute paths */
     bool allow_exec_given;                /* then an empty list allows nothing */

@@ -42,8 +42,8 @@ start_api() {
     start_internet
     [[ -n ${INTERNET_PID:-} ]] || return 0
     make_certificates 2>/dev/null
-    enter_internet env -i PATH=/usr/local/bin:/usr/bin:/bin python3 "$REPO/tests/fixtures/api.py" \
-        "$INTERNET" "$DECOY" 3>&- 4>&- &
+    enter_internet env -i PATH=/usr/local/bin:/usr/bin:/bin TOKEN="$DECOY" \
+        python3 "$REPO/tests/fixtures/api.py" "$INTERNET" 3>&- 4>&- &
     export API_PID=$!
     eventually test -e "$INTERNET/api-ready"
 }
@@ -83,8 +83,3 @@ def ask(request):
 def get(target, headers=b"", host=b"Host: allowed.test:8443\r\n"):
     return ask(b"GET %s HTTP/1.1\r\n%sConnection: close\r\n%s\r\n" % (target, host, headers))
 '
-
-# The landlock backend has no proxy.
-backends() {
-    echo namespaces
-}

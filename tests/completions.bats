@@ -37,7 +37,7 @@ END
 export SBXRUN
 
 @test "bash completes flags, choices, files and the command" {
-    in_bash --allow-h
+    in_bash --allow-ho
     [ "$output" = --allow-host ]
     in_bash --stream --preset s
     [ "$output" = strict ]
@@ -49,12 +49,12 @@ export SBXRUN
     [ "$output" = some-file ]
     in_bash --env A = b --timeout 5 printen
     [[ $output == printenv* ]]
-    in_bash ls --allow-h
+    in_bash ls --allow-ho
     [ -z "$output" ]
 }
 
 @test "fish completes flags, choices, files and the command" {
-    in_fish '--allow-h'
+    in_fish '--allow-ho'
     [[ $output == --allow-host* ]]
     in_fish '--stream --preset s'
     [ "$output" = strict ]
@@ -64,12 +64,12 @@ export SBXRUN
     [ "$output" = some-file ]
     in_fish '--timeout 5 printen'
     [[ $output == printenv* ]]
-    in_fish 'cat --allow-h'
+    in_fish 'cat --allow-ho'
     [ -z "$output" ]
 }
 
 @test "zsh completes flags, choices, files and the command" {
-    in_zsh '--allow-h'
+    in_zsh '--allow-ho'
     [[ $output == 'sbxrun --allow-host'* ]]
     in_zsh '--stream --preset s'
     [[ $output == *'--preset strict'* ]]

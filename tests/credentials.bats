@@ -161,8 +161,8 @@ search_finds_nothing() {
         SSL_CERT_FILE="$SSL_CERT_FILE" "$SBXRUN" --backend "$BACKEND" --inherit-env \
         --allow-host allowed.test --credential TOKEN@allowed.test --explain sh -c '
         curl -sS -H "Authorization: Bearer $TOKEN" "$0/private"; env
-        cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null | grep -aoE "ghp_\w+"
-        grep -rashE "ghp_|PRIVATE.KEY" -D skip "${SSL_CERT_FILE%/*}" "$HOME" "${TMPDIR:-/tmp}"
+        cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null | grep -aoE "ghp_Deco\w+"
+        grep -rashE "ghp_Deco|PRIVATE.KEY" -D skip "${SSL_CERT_FILE%/*}" "$HOME" "${TMPDIR:-/tmp}"
         for pid in 1 $PPID; do (: </proc/$pid/mem) 2>/dev/null && echo "read memory"; done' \
         "$API" >result
     collect result

@@ -8,6 +8,7 @@ Keyword options are the keys of sbxrun's policy: see sbxrun-policy(5).
 
 from ._backend import Capabilities, ExecutionResult, SbxrunBackend
 from ._batch import batch
+from ._grants import grant, revoke
 from ._launch import binary_path
 from ._layer import Applied, Layer
 from ._result import (Change, Changes, CommandFailed, Denial, Enforced, Output, Result,
@@ -21,6 +22,6 @@ __all__ = [
     "Applied", "Capabilities", "Case", "Change", "Changes", "Chunk", "CommandFailed", "Denial",
     "Enforced", "ExecutionResult", "ExpectFailed", "Layer", "Match", "Output", "Process",
     "ProcessInfo", "Result", "Sandbox", "SbxrunBackend", "SbxrunError", "Shell", "Usage", "batch",
-    "binary_path", "call_tool", "call_tool_async", "check", "check_async", "run", "run_async",
-    "run_code", "run_code_async",
+    "binary_path", "call_tool", "call_tool_async", "check", "check_async", "grant", "revoke",
+    "run", "run_async", "run_code", "run_code_async",
 ]

@@ -8,6 +8,7 @@
 #include "cli/report.h"
 #include "cli/review.h"
 #include "cli/shell_prompt.h"
+#include "cli/terminal_question.h"
 #include "job/runner.h"
 #include "pty.h"
 #include "util/io.h"
@@ -212,6 +213,7 @@ static int run_and_report(struct console *console, struct loop *loop, struct job
         descriptors_open(&console->descriptors, invocation, spec,
                          invocation->stream || console->is_interactive, &error) < 0)
         return report_failure(invocation, STATUS_INVALID_POLICY, error.text);
+    bool cannot_ask = spec->policy->asks && !terminal_questions_start(invocation);
     if (supervise(console, loop, spec, hooks) < 0)
         abandon(console, loop);
     else if (hooks && hooks->amend)
@@ -219,6 +221,9 @@ static int run_and_report(struct console *console, struct loop *loop, struct job
     descriptors_each(&console->descriptors, relay_finish);
     if (console->result.status == STATUS_EXITED && console->result.exit_code)
         strlist_add_all(&console->result.warnings, &console->descriptors.warnings);
+    if (cannot_ask && invocation->ask)
+        strlist_add(&console->result.warnings,
+                    "--ask: there is no terminal to ask on, so only the rules decide");
     if (learn_in)
         learn_finish(invocation, learn_in, &console->result);
     return deliver_result(console, loop);

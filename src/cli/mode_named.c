@@ -1,7 +1,12 @@
-/* --start, --list, --pause, --resume and --stop. Running a command in one is cli/mode_run.c. */
+/* --start, --list, --pause, --resume, --stop, --grant and --revoke. Running a command in one is
+ * cli/mode_run.c. */
 #include "cli/modes.h"
 #include "cli/report.h"
 #include "json.h"
+#include "plan/rule_change.h"
+#include "policy/credential.h"
+#include "policy/options.h"
+#include "proxy/proxy_protocol.h"
 #include "session/control_socket.h"
 #include "session/daemon.h"
 #include "util/io.h"
@@ -55,6 +60,9 @@ static void add_state(struct buffer *text, const cJSON *entry)
 {
     buffer_printf(text, "%s is %s\n", json_text(json_get(entry, "name")),
                   json_text(json_get(entry, "state")));
+    JSON_EACH (flag, json_get(entry, "rules"))
+        JSON_EACH (rule, flag)
+            text_add_line(text, flag->string, rule->valuestring);
     JSON_EACH (warning, json_get(entry, "warnings"))
         text_add_line(text, "warning", warning->valuestring);
 }
@@ -162,6 +170,59 @@ int mode_transition(const struct invocation *invocation)
     if (status == 0 && daemon >= 0)
         (void)poll(&(struct pollfd){.fd = daemon, .events = POLLIN}, 1, TIMEOUT_SECONDS * 1000);
     return status;
+}
+
+static int check_changeable(const struct invocation *invocation, struct error *error)
+{
+    AUTO_JSON cJSON *given =
+        json_parse(invocation->overrides, strlen(invocation->overrides), error);
+    if (!given)
+        return -1;
+    JSON_EACH (member, given) {
+        const struct option *option = option_by_key(member->string);
+        if (!option || !is_among(option->name, CHANGEABLE_FLAGS))
+            return fail(error,
+                        "--%s cannot be changed in a sandbox that is running (give it to --start; "
+                        "only --allow-host, --deny-host, --host-port, --publish, --allow-http and "
+                        "--credential can change)",
+                        option ? option->name : member->string);
+    }
+    return given->child ? 0 : fail(error, "no rule to change (add one, such as --allow-host HOST)");
+}
+
+static int send_change(int socket, const struct invocation *invocation, struct error *error)
+{
+    bool grants = invocation->mode == MODE_GRANT;
+    struct policy rules = invocation->policy;
+    AUTO_STRLIST struct strlist values = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    STRLIST_EACH (rule, &rules.credential) {
+        AUTO_FREE char *name = credential_name(rule);
+        if (grants && getenv(name))
+            strlist_set(&values, name, getenv(name));
+    }
+    proxy_rules_code(&(struct coder){.out = &text}, &rules, &values);
+    AUTO_CLOSE int memfd = memfd_text_create(&text);
+    if (memfd < 0 ||
+        message_send(socket, CONTROL_CHANGE_RULES, &grants, sizeof grants, &memfd, 1) < 0)
+        return fail_errno(error, "cannot reach the sandbox");
+    return 0;
+}
+
+int mode_change_rules(const struct invocation *invocation)
+{
+    struct error error;
+    if (control_check_name(invocation->operand, &error) < 0 ||
+        check_changeable(invocation, &error) < 0)
+        return report_failure(invocation, STATUS_INVALID_POLICY, error.text);
+    AUTO_CLOSE int socket = control_connect(invocation->operand, &error);
+    if (socket < 0)
+        return report_failure(invocation, STATUS_SETUP_FAILED, error.text);
+    AUTO_MESSAGE struct message welcome;
+    if (control_await(socket, &welcome, CONTROL_HELLO, &error) < 0 ||
+        send_change(socket, invocation, &error) < 0)
+        return report_failure(invocation, STATUS_SETUP_FAILED, error.text);
+    return report_answer(invocation, socket);
 }
 
 static int add_entry(struct buffer *list, const char *name, struct error *error)

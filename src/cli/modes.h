@@ -22,6 +22,8 @@ int mode_list_detached(const struct invocation *invocation);
 int mode_attach(const struct invocation *invocation);
 /* --pause, --resume and --stop */
 int mode_transition(const struct invocation *invocation);
+/* --grant and --revoke */
+int mode_change_rules(const struct invocation *invocation);
 int mode_mcp(const struct invocation *invocation);
 int mode_changes(const struct invocation *invocation);
 int mode_diff(const struct invocation *invocation);

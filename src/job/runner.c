@@ -3,9 +3,11 @@
 #include "job/runner.h"
 
 #include "explain/learn.h"
+#include "job/asker.h"
 #include "job/job_private.h"
 #include "measure/measure.h"
 #include "plan/other_program.h"
+#include "plan/rule_change.h"
 #include "sandbox/sandbox.h"
 #include "util/io.h"
 #include "util/memory.h"
@@ -56,12 +58,25 @@ static void on_failed(void *owner, const char *reason)
         strlist_add_once(&job_result(runner->jobs[i])->warnings, warning);
 }
 
+static void on_asked(void *owner, const struct destination *destination, int socket)
+{
+    (void)owner;
+    question_deliver(destination, socket);
+}
+
+static void on_decided(void *owner, const struct decision *decision)
+{
+    struct runner *runner = owner;
+    if (runner->observer && runner->observer->decided)
+        runner->observer->decided(runner->owner, decision);
+}
+
 /* Releases the plan. */
 static struct runner *runner_create(struct loop *loop, struct plan *plan, bool is_live,
                                     struct failure *failure)
 {
     static const struct sandbox_observer observer = {
-        {.denied = on_denied, .used = on_used, .failed = on_failed}};
+        {on_denied, on_used, on_failed, on_asked, on_decided}};
     AUTO_FREE struct runner *runner = allocate(sizeof *runner);
     runner->sandbox = sandbox_launch(loop, plan, is_live, &observer, runner, failure);
     plan_release(plan);
@@ -204,6 +219,22 @@ struct runner *runner_open(struct loop *loop, const struct policy *policy,
                 on_init_exit, runner);
     prepare_spare(runner);
     return runner;
+}
+
+int runner_change_rules(struct runner *runner, const struct policy *before,
+                        const struct policy *after, const struct strlist *values,
+                        struct error *error)
+{
+    struct sandbox *sandbox = runner->sandbox;
+    if (!sandbox->launcher)
+        return fail(error,
+                    "the %s backend has no proxy on this host, so there are no rules to change",
+                    sandbox->info.backend);
+    if (proxy_launcher_change_rules(sandbox->launcher, after, values, error) < 0)
+        return -1;
+    environment_follow_rules(&sandbox->info.environment, before, after, values,
+                             sandbox->context.scratch.path ?: "");
+    return 0;
 }
 
 void runner_drain_denials(struct runner *runner)

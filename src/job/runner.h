@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/job.h"
+#include "proxy/proxy_protocol.h"
 
 struct plan;
 struct runner;
@@ -15,6 +16,8 @@ struct runner_observer {
     void (*denial)(void *owner, enum denial_kind kind, const char *what, const char *hint);
     /* Init has died. The sandbox must still be closed. */
     void (*ended)(void *owner);
+    /* A question of --ask is over. */
+    void (*decided)(void *owner, const struct decision *decision);
 };
 
 /* A live sandbox, which takes any number of commands. Returns once it is ready, or NULL with the
@@ -28,6 +31,11 @@ struct job *runner_run(struct runner *runner, const struct job_spec *spec);
 const struct sandbox_info *runner_sandbox_info(const struct runner *runner);
 int runner_take_keeper(struct runner *runner, struct error *error);
 
+/* Applies the network rules of `after` at once, and its variables to the commands that start later.
+ * `values` has NAME=VALUE for each credential. */
+int runner_change_rules(struct runner *runner, const struct policy *before,
+                        const struct policy *after, const struct strlist *values,
+                        struct error *error);
 /* Passes on the denials that the proxy has reported so far. */
 void runner_drain_denials(struct runner *runner);
 struct usage runner_usage(const struct runner *runner);

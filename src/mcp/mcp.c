@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define META_VERSION "io.modelcontextprotocol/protocolVersion"
-#define META_CAPABILITIES "io.modelcontextprotocol/clientCapabilities"
 #define META_SUBSCRIPTION "io.modelcontextprotocol/subscriptionId"
 #define UNSUPPORTED_VERSION (-32022)
 
@@ -60,6 +59,9 @@ static void initialize(struct mcp_connection *connection, struct request *reques
     }
     if (!is_among(version, HANDSHAKE_VERSIONS))
         version = NEWEST_HANDSHAKE_VERSION;
+    if (connection->socket < 0)
+        elicitation_offer(&connection->mcp->elicitation, json_get(request->params, "capabilities"),
+                          false);
     connection->rpc.accepts_batches = strcmp(version, BATCHING_VERSION) == 0;
     connection->rpc.omits_unknown_ids = strcmp(version, NEWEST_HANDSHAKE_VERSION) == 0;
     struct buffer result = {0};
@@ -146,6 +148,13 @@ static void call_tool(struct mcp_connection *connection, struct request *request
                      "\"name\" must be a string, and \"arguments\" an object", NULL);
         return;
     }
+    if (stateless && connection->socket < 0) {
+        struct elicitation *elicitation = &connection->mcp->elicitation;
+        elicitation_offer(elicitation,
+                          json_get(json_get(request->params, "_meta"), META_CAPABILITIES), true);
+        if (elicitation_take_retry(elicitation, request))
+            return;
+    }
     struct registry *registry = &connection->mcp->registry;
     struct call *call = call_create(request, registry->session->loop);
     call->tool = name;
@@ -226,6 +235,13 @@ static void on_notification(void *owner, const char *method, const cJSON *params
         rpc_cancel(&connection->rpc, json_get(params, "requestId"));
 }
 
+static void on_response(void *owner, const cJSON *id, const cJSON *result)
+{
+    struct mcp_connection *connection = owner;
+    if (connection->socket < 0)
+        elicitation_take_response(&connection->mcp->elicitation, id, result);
+}
+
 static void connection_close(struct mcp_connection *connection)
 {
     rpc_close(&connection->rpc);
@@ -252,7 +268,7 @@ static void on_hung_up(void *owner)
         connection->mcp->client_gone = true;
 }
 
-static const struct rpc_handler handler = {on_request, on_notification, on_hung_up};
+static const struct rpc_handler handler = {on_request, on_notification, on_response, on_hung_up};
 
 static void on_peer_query(void *owner, int socket, const char *agent)
 {
@@ -271,7 +287,8 @@ int mcp_open(struct mcp *mcp, struct session *session, int input, int output, st
 {
     const char *agent = session->agent;
     *mcp = (struct mcp){.registry = {.session = session, .agent = agent},
-                        .client = {mcp, .socket = -1}};
+                        .client = {mcp, .socket = -1},
+                        .elicitation = {.rpc = &mcp->client.rpc, .loop = session->loop}};
     if (catalog_open(&mcp->catalog, session, error) < 0)
         return -1;
     mcp->client.agent = copy_string(agent);
@@ -284,12 +301,14 @@ int mcp_open(struct mcp *mcp, struct session *session, int input, int output, st
 void mcp_stop_listening(struct mcp *mcp)
 {
     watch_stop(&mcp->client.rpc.input);
+    elicitation_close(&mcp->elicitation);
     while (mcp->peers)
         close_peer(mcp, mcp->peers);
 }
 
 void mcp_close(struct mcp *mcp)
 {
+    elicitation_close(&mcp->elicitation);
     connection_close(&mcp->client);
     registry_free(&mcp->registry);
     catalog_close(&mcp->catalog);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mcp/catalog.h"
+#include "mcp/elicitation.h"
 
 /* A connection to the client, or from another server that is making a peer query. */
 struct mcp_connection {
@@ -16,6 +17,7 @@ struct mcp {
     struct registry registry;
     struct catalog catalog;
     struct mcp_connection client, *peers;
+    struct elicitation elicitation; /* with the client, never with a peer */
     bool client_gone;
 };
 

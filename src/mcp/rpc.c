@@ -87,6 +87,11 @@ static void request_free(struct request *request)
     *place = request->next;
     rpc->waiting--;
     release_exchange(rpc, request->exchange);
+    if (request->predecessor)
+        request->predecessor->successor = NULL;
+    if (request->successor)
+        request->successor->predecessor = NULL;
+    buffer_free(&request->result);
     free(request);
 }
 
@@ -113,7 +118,14 @@ static bool take_room(struct request *request, size_t length)
 void request_answer(struct request *request, const struct buffer *result)
 {
     struct buffer *out = &request->exchange->answers;
-    if (take_room(request, result->length)) {
+    if (request->suspension && !request->successor) {
+        buffer_add(&request->result, result->data, result->length);
+        request->abandon = NULL;
+        return;
+    }
+    if (request->successor) {
+        request_answer(request->successor, result);
+    } else if (take_room(request, result->length)) {
         begin_message(out, request->id);
         json_put_raw(out, "result", result->data, result->length);
         json_end_object(out);
@@ -125,9 +137,59 @@ void request_fail(struct request *request, int code, const char *message, const 
 {
     AUTO_BUFFER struct buffer body = {0};
     put_error(&body, NULL, code, message, data);
-    if (take_room(request, body.length))
+    if (request->successor)
+        request_fail(request->successor, code, message, data);
+    else if (!request->suspension && take_room(request, body.length))
         put_error(&request->exchange->answers, request->id, code, message, data);
     request_free(request);
+}
+
+bool request_suspend(struct request *request, const struct buffer *result, int64_t number)
+{
+    if (request->suspension || request->exchange->is_batch)
+        return false;
+    if (request->predecessor) {
+        request->predecessor->suspension = number;
+        request_answer(request, result);
+        return true;
+    }
+    AUTO_BUFFER struct buffer line = {0};
+    begin_message(&line, request->id);
+    json_put_raw(&line, "result", result->data, result->length);
+    json_end_object(&line);
+    send_line(request->rpc, &line);
+    request->suspension = number;
+    return true;
+}
+
+bool request_resume(struct request *request, int64_t number)
+{
+    struct request *suspended = request->rpc->requests;
+    while (suspended && (!number || suspended->suspension != number || suspended->successor))
+        suspended = suspended->next;
+    if (!suspended)
+        return false;
+    suspended->successor = request;
+    request->predecessor = suspended;
+    if (suspended->result.length)
+        request_answer(suspended, &suspended->result);
+    return true;
+}
+
+const struct request *request_awaited(const struct request *request)
+{
+    return request->suspension ? request->successor : request;
+}
+
+void rpc_request(struct rpc *rpc, int64_t id, const char *method, const struct buffer *params)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    begin_message(&line, NULL);
+    json_put_int(&line, "id", id);
+    json_put_string(&line, "method", method);
+    json_put_raw(&line, "params", params->data, params->length);
+    json_end_object(&line);
+    send_line(rpc, &line);
 }
 
 void rpc_notify(struct rpc *rpc, const char *method, const struct buffer *params)
@@ -164,13 +226,15 @@ static bool same_id(const cJSON *a, const cJSON *b)
 static struct request *find_request(const struct rpc *rpc, const cJSON *id)
 {
     struct request *request = rpc->requests;
-    while (request && !same_id(request->id, id))
+    while (request && (request->suspension || !same_id(request->id, id)))
         request = request->next;
     return request;
 }
 
 static void abandon(struct request *request)
 {
+    if (request->predecessor)
+        abandon(request->predecessor);
     if (request->abandon)
         request->abandon(request->state);
     request_free(request);
@@ -209,8 +273,11 @@ static void handle_message(struct rpc *rpc, struct exchange *exchange, const cJS
 {
     const cJSON *id = json_get(message, "id"), *params = json_get(message, "params");
     /* Answering an answer could start an endless exchange of errors. */
-    if (!json_get(message, "method") && (json_get(message, "result") || json_get(message, "error")))
+    if (!json_get(message, "method") &&
+        (json_get(message, "result") || json_get(message, "error"))) {
+        rpc->handler->response(rpc->owner, id, json_get(message, "result"));
         return;
+    }
     const char *problem = validate(rpc, message);
     if (problem) {
         put_error(&exchange->answers, rpc_is_id(id) ? id : unknown_id(rpc), RPC_INVALID_REQUEST,
@@ -223,7 +290,8 @@ static void handle_message(struct rpc *rpc, struct exchange *exchange, const cJS
         return;
     }
     struct request *request = allocate(sizeof *request);
-    *request = (struct request){method, params, NULL, NULL, rpc, id, exchange, rpc->requests};
+    *request = (struct request){
+        method, params, .rpc = rpc, .id = id, .exchange = exchange, .next = rpc->requests};
     rpc->requests = request;
     rpc->waiting++;
     exchange->references++;

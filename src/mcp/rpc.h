@@ -29,11 +29,18 @@ struct request {
     const cJSON *id;
     struct exchange *exchange;
     struct request *next;
+
+    /* See request_suspend(). */
+    int64_t suspension;                      /* 0 unless the client has been told to come back */
+    struct request *successor, *predecessor; /* the request with which it has, and the reverse */
+    struct buffer result;                    /* if that is ready before the client is back */
 };
 
 struct rpc_handler {
     void (*request)(void *owner, struct request *request);
     void (*notification)(void *owner, const char *method, const cJSON *params);
+    /* To rpc_request(). `result` is NULL for an error. */
+    void (*response)(void *owner, const cJSON *id, const cJSON *result);
     /* The input has ended, or the output has no reader. It may close the connection. */
     void (*hung_up)(void *owner);
 };
@@ -60,6 +67,7 @@ void rpc_receive(struct rpc *rpc, const char *bytes, size_t length);
 /* Abandons the waiting request with this id, if there is one. */
 void rpc_cancel(struct rpc *rpc, const cJSON *id);
 void rpc_notify(struct rpc *rpc, const char *method, const struct buffer *params);
+void rpc_request(struct rpc *rpc, int64_t id, const char *method, const struct buffer *params);
 /* Abandons every waiting request. */
 void rpc_close(struct rpc *rpc);
 
@@ -72,3 +80,11 @@ size_t request_room(const struct request *request);
 void request_answer(struct request *request, const struct buffer *result);
 void request_fail(struct request *request, int code, const char *message,
                   const struct buffer *data);
+
+/* Answers with `result` for now, unseen by the request's handler, whose own answer will go to the
+ * request that resumes it under `number`. Returns false if this request cannot be suspended. */
+bool request_suspend(struct request *request, const struct buffer *result, int64_t number);
+/* Returns false, and leaves `request` alone, if nothing is suspended under `number`. */
+bool request_resume(struct request *request, int64_t number);
+/* The request on which the client is waiting for this one's answer, or NULL. */
+const struct request *request_awaited(const struct request *request);

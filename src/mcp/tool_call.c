@@ -33,13 +33,17 @@ void mcp_begin_result(struct buffer *out, bool stateless)
 
 static const cJSON *progress_token(const struct call *call)
 {
-    return json_get(json_get(call->request->params, "_meta"), "progressToken");
+    const struct request *request = request_awaited(call->request);
+    return request ? json_get(json_get(request->params, "_meta"), "progressToken") : NULL;
 }
 
 static void report_progress(void *owner)
 {
     struct call *call = owner;
     const cJSON *token = progress_token(call);
+    timer_start(&call->progress, call->loop, PROGRESS_INTERVAL_MS, report_progress, call);
+    if (!rpc_is_id(token))
+        return;
     const struct process *process = call->waiter.process;
     AUTO_BUFFER struct buffer params = {0}, message = {0};
     buffer_add_string(&message, "waiting");
@@ -52,7 +56,6 @@ static void report_progress(void *owner)
     json_put_string(&params, "message", message.data);
     json_end_object(&params);
     rpc_notify(call->request->rpc, "notifications/progress", &params);
-    timer_start(&call->progress, call->loop, PROGRESS_INTERVAL_MS, report_progress, call);
 }
 
 /* Returns the request, which is still to be answered. */

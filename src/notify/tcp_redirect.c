@@ -49,21 +49,23 @@ static bool ask_proxy(const struct call *call, const struct destination *to,
     return true;
 }
 
-/* Without mounts the command reads the host's /etc/hosts, and so never asks the resolver for a name
- * that is in there. */
+/* Without mounts, or if it started with no allowed host, the command reads the host's /etc/hosts.
+ * It then never asks the resolver for a name that is in there. */
 static bool has_allowed_name(const struct call *call, const struct destination *to,
                              struct address *fake, struct refusal *refusal)
 {
     const struct plan *plan = call->notifier->plan;
     bool is_loopback = address_is_loopback(&to->address);
     AUTO_STRLIST struct strlist names = {0};
-    if (!plan_has_namespaces(plan) && (!is_loopback || policy_may_connect(&plan->policy)))
+    if ((!plan_has_namespaces(plan) || plan->policy.rules_may_change) &&
+        (!is_loopback || policy_may_connect(&plan->policy)))
         hosts_file_names(to->address.bytes, &names);
     for (size_t i = names.count; i-- > 0;) { /* so that a denial has the first name */
         struct destination named = {.port = to->port};
         struct redirect_answer answer;
         if (!destination_set_host(&named, names.items[i], strlen(names.items[i])) ||
-            strcmp(named.name, "localhost") == 0 || !ask_proxy(call, &named, &answer))
+            strcmp(named.name, "localhost") == 0 || !ask_proxy(call, &named, &answer) ||
+            answer.needs_approval)
             continue;
         if (answer.is_allowed) {
             *fake = answer.address;
@@ -81,11 +83,14 @@ bool redirect_is_allowed(const struct call *call, const struct destination *to,
     const struct plan *plan = call->notifier->plan;
     struct redirect_answer answer = {0};
     *header = (struct redirect_header){REDIRECT_MAGIC, to->address, to->port};
-    if (!is_fake_address(&to->address) || !plan_keepers_use_proxy(plan))
-        answer.is_allowed = access_allows(&plan->access, to, &answer.refusal) ||
-                            has_allowed_name(call, to, &header->address, &answer.refusal);
+    bool is_fake = is_fake_address(&to->address) && plan_keepers_use_proxy(plan);
+    /* Where the rules can change, the plan has only those of the start. */
+    if (!is_fake && !plan->policy.rules_may_change && !plan->policy.asks)
+        answer.is_allowed = access_allows(&plan->access, to, &answer.refusal);
     else if (!ask_proxy(call, to, &answer))
         return false;
+    if (!is_fake && (!answer.is_allowed || answer.needs_approval))
+        answer.is_allowed |= has_allowed_name(call, to, &header->address, &answer.refusal);
     if (!answer.is_allowed)
         call_report(call, address_is_loopback(&to->address) ? SUSPECTED_PORT : DENIAL_NETWORK,
                     answer.refusal.what.text, answer.refusal.hint);

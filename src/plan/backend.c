@@ -36,8 +36,8 @@ static const char *first_unenforceable(const struct plan *plan)
     if (plan->choice.backend == BACKEND_NONE &&
         (policy->allow_host.count || policy->host_port.count || policy->publish.count))
         return "--allow-host, --host-port or --publish";
-    if (policy_opens_tls(policy))
-        return "--allow-http or --credential";
+    if (plan->choice.backend == BACKEND_NONE && (policy_opens_tls(policy) || policy->asks))
+        return "--allow-http, --credential or --ask";
     return NULL;
 }
 

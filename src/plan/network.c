@@ -19,22 +19,23 @@ void plan_replace_file(struct plan *plan, const char *path, const char *text)
 }
 
 /* Replaces inherited values, whose proxy is unreachable from inside. Values from --env stay. */
-static void set_variable(struct plan *plan, const char *lower, const char *upper, const char *value)
+static void set_variable(struct strlist *environment, const struct policy *policy,
+                         const char *lower, const char *upper, const char *value)
 {
-    if (strlist_get(&plan->policy.env, lower) || strlist_get(&plan->policy.env, upper))
+    if (strlist_get(&policy->env, lower) || strlist_get(&policy->env, upper))
         return;
-    strlist_set(&plan->environment, lower, value);
-    strlist_set(&plan->environment, upper, value);
+    strlist_set(environment, lower, value);
+    strlist_set(environment, upper, value);
 }
 
-static void point_at_proxy(struct plan *plan)
+void network_set_proxy_variables(struct strlist *environment, const struct policy *policy)
 {
     AUTO_FREE char *http = format_string("http://127.0.0.1:%d", PROXY_PORT);
-    set_variable(plan, "http_proxy", "HTTP_PROXY", http);
-    set_variable(plan, "https_proxy", "HTTPS_PROXY", http);
+    set_variable(environment, policy, "http_proxy", "HTTP_PROXY", http);
+    set_variable(environment, policy, "https_proxy", "HTTPS_PROXY", http);
     /* The port serves SOCKS too, but some clients fail on a socks:// URL without a library. */
-    set_variable(plan, "all_proxy", "ALL_PROXY", http);
-    set_variable(plan, "no_proxy", "NO_PROXY", "localhost,127.0.0.1,::1,0.0.0.0");
+    set_variable(environment, policy, "all_proxy", "ALL_PROXY", http);
+    set_variable(environment, policy, "no_proxy", "NO_PROXY", "localhost,127.0.0.1,::1,0.0.0.0");
 }
 
 static void point_at_resolver(struct plan *plan)
@@ -73,7 +74,7 @@ int plan_network(struct plan *plan, struct error *error)
         return -1;
     warn_of_unreachable_credentials(plan);
     if (policy_names_hosts(policy))
-        point_at_proxy(plan);
+        network_set_proxy_variables(&plan->environment, policy);
     if (plan_has_own_network(plan))
         point_at_resolver(plan);
     return 0;

@@ -116,6 +116,7 @@ bool certificates_has_variable(const char *name);
 /* network.c. Puts `text` wherever the sandbox would find the file, unless the caller has put one
  * there. */
 void plan_replace_file(struct plan *plan, const char *path, const char *text);
+void network_set_proxy_variables(struct strlist *environment, const struct policy *policy);
 
 /* system.c */
 bool is_system_path(const char *path);

@@ -263,8 +263,9 @@ static int check_pairs(const struct parser *parser, struct error *error)
                                            {"tty-size", "tty"}, {"detach", "in"},
                                            {"attach", "in"},    {"cancel", "in"}};
     static const char *const excludes[][2] = {
-        {"stream", "events"}, {"command", "lang"},  {"code", "code-file"}, {"learn", "in"},
-        {"audit-log", "in"},  {"detach", "stream"}, {"detach", "events"},  {"detach", "result-fd"}};
+        {"stream", "events"}, {"command", "lang"},  {"code", "code-file"},
+        {"learn", "in"},      {"ask", "in"},        {"audit-log", "in"},
+        {"detach", "stream"}, {"detach", "events"}, {"detach", "result-fd"}};
     for (size_t i = 0; i < COUNT_OF(needs); i++)
         if (saw(parser, needs[i][0]) && !saw(parser, needs[i][1]))
             return fail(error, "--%s needs --%s", needs[i][0], needs[i][1]);
@@ -307,7 +308,9 @@ static int check_combination(const struct parser *parser, struct error *error)
 /* A named sandbox has its preset already, and other modes need none. */
 static const char *default_preset(const struct invocation *invocation)
 {
-    bool applies = !invocation->in && option_by_name("preset")->modes & 1U << invocation->mode;
+    bool is_running =
+        invocation->in || invocation->mode == MODE_GRANT || invocation->mode == MODE_REVOKE;
+    bool applies = !is_running && option_by_name("preset")->modes & 1U << invocation->mode;
     return applies ? default_preset_name() : NULL;
 }
 
@@ -323,7 +326,7 @@ static int resolve_policy(const struct parser *parser, struct error *error)
     invocation->policy.learns = invocation->learn != NULL;
     invocation->policy.asks = invocation->ask;
     invocation->policy.rules_may_change =
-        invocation->policy.net != NET_HOST && (invocation->ask || invocation->mode == MODE_START);
+        invocation->policy.net != NET_HOST && invocation->mode == MODE_START;
     struct buffer overrides = {0};
     settings_write(&overrides, NULL, &settings);
     invocation->overrides = overrides.data;

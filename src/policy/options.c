@@ -12,13 +12,14 @@
 #define LIVE (IN(START) | IN(MCP) | IN(PRINT_POLICY))
 #define SANDBOXING                                                                                 \
     (RUNS | LIVE | IN(CALL) | IN(BATCH) | IN(CHECK) | IN(LIST_CACHES) | IN(CLEAR_CACHE))
+#define RULE_CHANGES (IN(GRANT) | IN(REVOKE))
 #define IN_NAMED (IN(RUN) | IN(CALL) | IN(MCP) | IN(LIST) | IN(ATTACH) | IN(CANCEL))
 #define ONE_RESULT (~(IN(BATCH) | IN(MCP)))
 
 #define KEY(field, kept_as, value_type, rule)                                                      \
     .role = ROLE_POLICY, .offset = offsetof(struct policy, field), .shape = SHAPE_##kept_as,       \
     .type = (value_type), .narrowing = NARROW_##rule
-#define POLICY(...) KEY(__VA_ARGS__), .modes = SANDBOXING
+#define POLICY(...) KEY(__VA_ARGS__), .modes = SANDBOXING | RULE_CHANGES
 #define LIMIT(field, value_type) POLICY(field, NUMBER, value_type, LOWER)
 #define FLAG(field, kept_as, value_type, in_modes)                                                 \
     .role = ROLE_INVOCATION, .offset = offsetof(struct invocation, field),                         \
@@ -31,7 +32,8 @@ const struct option options[] = {
     {"preset", "NAME", "start from minimal, basic, strict, dev or your own",
      .heading = "Policy", .letter = 'p', POLICY(preset, CHOICE, &preset_type, CUSTOM)},
     {"policy", "FILE", "read policy keys from a JSON file; flags override it",
-     .role = ROLE_POLICY_FILE, .shape = SHAPE_LIST, .type = &path_type, .modes = SANDBOXING},
+     .role = ROLE_POLICY_FILE, .shape = SHAPE_LIST, .type = &path_type,
+     .modes = SANDBOXING | RULE_CHANGES},
     {"backend", "NAME", "auto, namespaces, landlock, or none (unconfined)",
      POLICY(backend, CHOICE, &backend_type, NEVER)},
 
@@ -118,6 +120,8 @@ const struct option options[] = {
      POLICY(allow_http, LIST, &http_rule_type, SUBSET)},
     {"credential", "NAME@HOST", "let requests to HOST use a variable, unseen",
      POLICY(credential, LIST, &credential_type, SUBSET)},
+    {"ask", NULL, "ask before blocking a host that no rule mentions",
+     FLAG(ask, SWITCH, NULL, RUNS | LIVE | IN(CALL))},
 
     {"allow-exec", "PROGRAM", "allow PROGRAM to run, and block all unlisted ones",
      .heading = "Privilege", POLICY(allow_exec, LIST, &program_type, SUBSET)},
@@ -199,6 +203,9 @@ const struct option options[] = {
     {"list", NULL, "list named sandboxes, or with --in detached commands", MODE(LIST, NULL)},
     {"pause", "NAME", "pause every process in a named sandbox", MODE(PAUSE, &word_type)},
     {"resume", "NAME", "resume a paused sandbox", MODE(RESUME, &word_type)},
+    {"grant", "NAME", "add the network flags that follow to a named sandbox",
+     MODE(GRANT, &word_type)},
+    {"revoke", "NAME", "take them away, and close their connections", MODE(REVOKE, &word_type)},
     {"stop", "NAME", "stop a named sandbox and all of its processes", MODE(STOP, &word_type)},
     {"mcp", NULL, "run a Model Context Protocol server on stdio", MODE(MCP, NULL)},
     {"agent", "PATH", "name the agent that is calling, such as lead/tester",

@@ -67,6 +67,7 @@ enum inside_message {
 
 struct redirect_answer {
     bool is_allowed;
+    bool needs_approval;    /* if so: the connection will wait for an answer to --ask */
     struct address address; /* for the header: a name's is a fake one */
     struct refusal refusal;
 };

@@ -65,6 +65,7 @@ static void answer_keeper(struct proxy *proxy, const struct message *question)
     bool is_named = destination.name[0];
     proxy_restore_name(proxy, &destination);
     answer.is_allowed = may_be_allowed(proxy, &destination, &answer.refusal);
+    answer.needs_approval = proxy_may_ask(proxy, &destination);
     answer.address = is_named && answer.is_allowed
                          ? fake_address_for(&proxy->fake_addresses, destination.name)
                          : destination.address;

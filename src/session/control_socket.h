@@ -43,6 +43,12 @@ enum control_type {
     CONTROL_PAUSED,
     CONTROL_RESUMED,
     CONTROL_STOPPING,
+    CONTROL_NEW_STATE, /* the session state, after a change of the rules; whether one was revoked */
+    CONTROL_QUESTION,  /* struct destination, and the socket of job/asker.h */
+
+    /* client: whether it grants; a memfd from proxy_rules_code(). Answered with STATUS or INVALID.
+     */
+    CONTROL_CHANGE_RULES,
 };
 
 struct detached_request {

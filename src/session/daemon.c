@@ -1,5 +1,6 @@
 #include "session/daemon.h"
 
+#include "job/asker.h"
 #include "json.h"
 #include "session/daemon_private.h"
 #include "session/session_state.h"
@@ -87,6 +88,7 @@ static int begin_call(struct client *client, const struct message *message)
     request.tool[sizeof request.tool - 1] = '\0';
     request.command[sizeof request.command - 1] = '\0';
     request.is_detached = client->detached != NULL;
+    client->can_ask = request.can_ask;
     struct run_reply reply = {0};
     AUTO_CLOSE int keeper = -1;
     live_begin_call(&client->daemon->live, client, &request, &reply, &keeper);
@@ -150,6 +152,46 @@ static int set_paused(struct client *client, bool paused)
     return send_status(client->watch.fd, client->daemon);
 }
 
+static int save_state(struct session_daemon *daemon)
+{
+    AUTO_BUFFER struct buffer state = {0};
+    session_state_write(&state, runner_sandbox_info(daemon->live.runner), daemon->live.policy);
+    close_fd(&daemon->state);
+    return daemon->state = memfd_text_create(&state);
+}
+
+/* A client that misses this is disconnected, so none goes on with a rule that was revoked. */
+static void announce_state(struct session_daemon *daemon, bool is_narrower)
+{
+    if (save_state(daemon) < 0) {
+        live_end(&daemon->live, "failed");
+        return;
+    }
+    for (struct client *client = daemon->clients; client; client = client->next)
+        client_send(client, CONTROL_NEW_STATE, &is_narrower, sizeof is_narrower, daemon->state);
+}
+
+static int change_rules(struct client *client, const struct message *message)
+{
+    struct rule_change change = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    struct error error;
+    if (!message_body(message, &change.grants, sizeof change.grants) ||
+        memfd_text_read(message->fds[0], &text) < 0)
+        return -1;
+    proxy_rules_code(&(struct coder){.in = text.data, .left = text.length}, &change.rules,
+                     &change.values);
+    bool has_changed;
+    int status = live_change_rules(&client->daemon->live, &change, &has_changed, &error);
+    if (has_changed)
+        announce_state(client->daemon, !change.grants || change.rules.deny_host.count ||
+                                           change.rules.allow_http.count);
+    policy_free(&change.rules);
+    strlist_free(&change.values);
+    return status < 0 ? send_text(client->watch.fd, CONTROL_INVALID, error.text)
+                      : send_status(client->watch.fd, client->daemon);
+}
+
 static int handle(struct client *client, struct message *message)
 {
     switch (message->type) {
@@ -180,6 +222,8 @@ static int handle(struct client *client, struct message *message)
     case CONTROL_PAUSE:
     case CONTROL_RESUME:
         return set_paused(client, message->type == CONTROL_PAUSE);
+    case CONTROL_CHANGE_RULES:
+        return change_rules(client, message);
     case CONTROL_STOP:
         client->awaits_stop = true;
         live_end(&client->daemon->live, "requested");
@@ -247,6 +291,24 @@ static void on_denial(void *owner, enum denial_kind kind, const char *what, cons
     }
 }
 
+static void on_host_approved(void *owner)
+{
+    announce_state(owner, false);
+}
+
+/* The proxy cannot tell whose command it is. The question goes to the latest caller who has a
+ * command running, and a person to ask. */
+static void pass_question_on(void *owner, const struct destination *destination, int socket)
+{
+    struct session_daemon *daemon = owner;
+    struct client *client = daemon->clients;
+    while (client && !(client->running && client->can_ask))
+        client = client->next;
+    if (client)
+        client_send(client, CONTROL_QUESTION, destination, sizeof *destination, socket);
+    close_fd(&socket);
+}
+
 static void on_signal(void *owner, const struct signalfd_siginfo *signal)
 {
     (void)signal;
@@ -293,9 +355,8 @@ static int start_serving(struct session_daemon *daemon, struct error *error)
     static const int fatal[] = {CANCELLING_SIGNALS, 0};
     struct live *live = &daemon->live;
     const struct sandbox_info *info = runner_sandbox_info(live->runner);
-    AUTO_BUFFER struct buffer state = {0};
-    session_state_write(&state, info, live->policy);
-    if ((daemon->state = memfd_text_create(&state)) < 0 ||
+    question_set_asker(pass_question_on, daemon);
+    if (save_state(daemon) < 0 ||
         signals_start(&daemon->signals, live->loop, fatal, on_signal, daemon) < 0)
         return fail_errno(error, "cannot set up the session daemon");
     daemon->auth = peer_auth_create(!strlist_has(&info->layers, "pid"));
@@ -309,7 +370,8 @@ static int start_serving(struct session_daemon *daemon, struct error *error)
 static int start(struct session_daemon *daemon, struct loop *loop,
                  const struct invocation *invocation, struct result *failure)
 {
-    static const struct live_observer observer = {.denial = on_denial};
+    static const struct live_observer observer = {.denial = on_denial,
+                                                  .host_approved = on_host_approved};
     struct error error;
     live_init(&daemon->live, loop, invocation, &observer, daemon);
     if (control_listen(&daemon->claim, invocation->operand, &error) == 0) {
@@ -345,6 +407,7 @@ static void stop(struct session_daemon *daemon)
     signals_stop(&daemon->signals);
     close_fd(&daemon->state);
     strlist_free(&daemon->warnings);
+    live_free(&daemon->live);
 }
 
 int daemon_run(const struct invocation *invocation, int starter)

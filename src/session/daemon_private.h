@@ -16,6 +16,7 @@ struct client {
     struct detached *detached; /* NULL unless it is a holder */
     uint64_t running;          /* calls that have begun and not yet ended */
     bool awaits_stop;
+    bool can_ask; /* it has a person to put a question to */
 };
 
 struct session_daemon {

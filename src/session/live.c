@@ -3,6 +3,7 @@
 #include "job/policy_tool.h"
 #include "json.h"
 #include "plan/narrow.h"
+#include "plan/rule_change.h"
 #include "session/overrides.h"
 #include "util/io.h"
 #include "util/memory.h"
@@ -166,22 +167,28 @@ static void on_init_died(void *owner)
     live_end(owner, "failed");
 }
 
+static void on_decided(void *owner, const struct decision *decision)
+{
+    live_note_decision(owner, decision);
+}
+
 void live_init(struct live *live, struct loop *loop, const struct invocation *invocation,
                const struct live_observer *observer, void *owner)
 {
     *live = (struct live){.name = invocation->operand,
                           .loop = loop,
-                          .policy = &invocation->policy,
+                          .policy = &live->current_policy,
                           .observer = observer,
                           .owner = owner,
                           .started_at = timestamp_now(),
                           .audit_path = invocation->audit_log,
                           .audit = {.fd = -1}};
+    policy_copy(&live->current_policy, &invocation->policy);
 }
 
 int live_open(struct live *live, struct result *failure)
 {
-    static const struct runner_observer observer = {on_denial, on_init_died};
+    static const struct runner_observer observer = {on_denial, on_init_died, on_decided};
     struct error error;
     if (audit_open(&live->audit, live->policy, live->audit_path, live->name, &error) < 0 ||
         audit_write(&live->audit, "start", NULL, &error) < 0) {
@@ -246,8 +253,13 @@ void live_close(struct live *live)
     json_put_int(&members, "calls", (int64_t)live->calls);
     record(live, "stop", &members);
     audit_close(&live->audit);
+}
+
+void live_free(struct live *live)
+{
     rate_free(&live->rate);
     strlist_free(&live->warnings);
+    policy_free(&live->current_policy);
 }
 
 static int refuse_in_state(const struct live *live, struct error *error)
@@ -380,4 +392,7 @@ void live_put_members(struct buffer *out, const struct live *live)
     json_put_int(out, "processes", (int64_t)usage.processes);
     json_put_int(out, "calls", (int64_t)live->calls);
     json_put_int(out, "running_calls", running);
+    json_begin_object(out, "rules");
+    policy_put_rules(out, live->policy);
+    json_end_object(out);
 }

@@ -26,6 +26,8 @@ struct live_observer {
     void (*denial)(void *owner, enum denial_kind kind, const char *what, const char *hint);
     /* live_end() has been called, for the first time. May be NULL. */
     void (*ending)(void *owner);
+    /* The person's answer to a question has added a rule. May be NULL. */
+    void (*host_approved)(void *owner);
 };
 
 struct live {
@@ -35,7 +37,8 @@ struct live {
     struct runner *runner;
 
     struct loop *loop;
-    const struct policy *policy;
+    const struct policy *policy; /* `current_policy` */
+    struct policy current_policy;
     const struct live_observer *observer;
     void *owner;
     struct timestamp started_at;
@@ -51,7 +54,7 @@ struct live {
     struct strlist warnings; /* about `activate`, whose result nobody else sees */
 };
 
-/* These five are called in order. If opening or activating fails, the last two still follow. */
+/* These six are called in order. If opening or activating fails, the last three still follow. */
 void live_init(struct live *live, struct loop *loop, const struct invocation *invocation,
                const struct live_observer *observer, void *owner);
 int live_open(struct live *live, struct result *failure);
@@ -61,6 +64,8 @@ int live_activate(struct live *live, struct result *failure);
 void live_deactivate(struct live *live, struct strlist *warnings);
 /* Ends every process. */
 void live_close(struct live *live);
+/* Until then, live_put_members() still works. */
+void live_free(struct live *live);
 
 void live_step(struct live *live);
 /* Asks whoever steps the loop to stop the sandbox. It also cancels a hook that is running. */
@@ -72,6 +77,17 @@ void live_begin_call(struct live *live, const void *caller, const struct run_req
                      struct run_reply *reply, int *keeper);
 void live_end_call(struct live *live, const struct outcome *outcome);
 void live_abandon_calls(struct live *live, const void *caller);
+
+struct rule_change {
+    bool grants;
+    struct policy rules;
+    struct strlist values; /* NAME=VALUE, for the credentials that it grants */
+};
+
+/* live_rules.c. A change can take effect and still fail, if it cannot be logged. */
+int live_change_rules(struct live *live, const struct rule_change *change, bool *has_changed,
+                      struct error *error);
+void live_note_decision(struct live *live, const struct decision *decision);
 
 /* Adds the members of the sandbox's entry in --list. */
 void live_put_members(struct buffer *out, const struct live *live);

@@ -1,5 +1,6 @@
 #include "session/session.h"
 
+#include "job/asker.h"
 #include "job/runner.h"
 #include "session/overrides.h"
 #include "util/io.h"
@@ -14,13 +15,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#define RULES_CHANGED "cancelled, because the sandbox's rules have changed (call the tool again)"
+
 /* Relays a job's callbacks to its owner, and ends the call when the job is done. */
 struct pending_call {
     struct session *session;
     struct pending_call *next;
     struct job *job;
     uint64_t call;
-    bool fresh, limits_cpu_time;
+    bool fresh, limits_cpu_time, may_connect, is_outdated;
     struct job_observer relay;
     const struct job_observer *observer;
     void *owner;
@@ -66,6 +69,8 @@ static void relay_done(void *owner, struct result *result)
     bool was_killed = result->status == STATUS_SIGNALED && result->signal == SIGKILL;
     if (session->ended && (result->status == STATUS_CANCELLED || was_killed))
         result_fail(result, STATUS_CANCELLED, "cancelled, because the sandbox has stopped");
+    else if (pending->is_outdated && result->status == STATUS_CANCELLED)
+        result_fail(result, STATUS_CANCELLED, RULES_CHANGED);
     if (pending->call)
         session->methods->end_call(
             session, &(struct outcome){pending->call, result->status, result->exit_code});
@@ -126,14 +131,16 @@ struct job *session_run(struct session *session, const struct job_spec *spec, co
 {
     struct pending_call *pending = pending_call_create(session, spec);
     pending->fresh = overrides_unenforceable(session->policy, spec->policy);
+    pending->may_connect = policy_may_connect(spec->policy) || spec->policy->publish.count;
     pending->limits_cpu_time = spec->policy->cpu_time_ms != UNLIMITED;
-    struct run_request request = {.needs_keeper = !pending->fresh};
+    struct run_request request = {.needs_keeper = !pending->fresh, .can_ask = question_has_asker()};
     AUTO_FREE char *command = session_describe(session, spec->argv);
     snprintf(request.agent, sizeof request.agent, "%s", session->agent);
     snprintf(request.tool, sizeof request.tool, "%s", tool ? tool : "");
     snprintf(request.command, sizeof request.command, "%s", command);
     struct run_reply reply = {0};
     int keeper = -1;
+    uint64_t narrowings = session->narrowings;
     session->methods->begin_call(session, &request, &reply, &keeper);
 
     AUTO_STRLIST struct strlist variables = overrides_environment(session->policy, spec);
@@ -144,6 +151,8 @@ struct job *session_run(struct session *session, const struct job_spec *spec, co
     session->last_call = pending->call = reply.call;
     if (!reply.call)
         pending->job = job_refuse(session->loop, &relayed, reply.status, reply.error.text);
+    else if (pending->fresh && session->narrowings != narrowings)
+        pending->job = job_refuse(session->loop, &relayed, STATUS_CANCELLED, RULES_CHANGED);
     else if (pending->fresh)
         pending->job = start_fresh(session, &relayed);
     else
@@ -173,6 +182,16 @@ void session_cancel_jobs(struct session *session)
     for (struct pending_call *pending = session->pending_calls; pending; pending = pending->next)
         if (pending->call)
             job_cancel(pending->job, SIGKILL);
+}
+
+void session_note_narrowing(struct session *session)
+{
+    session->narrowings++;
+    for (struct pending_call *pending = session->pending_calls; pending; pending = pending->next) {
+        pending->is_outdated = pending->call && pending->fresh && pending->may_connect;
+        if (pending->is_outdated)
+            job_cancel(pending->job, SIGKILL);
+    }
 }
 
 void session_close(struct session *session, const char *reason)

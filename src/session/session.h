@@ -14,7 +14,7 @@
 
 /* These three are plain data, so that they can be sent over the control socket. */
 struct run_request {
-    bool needs_keeper, is_detached;
+    bool needs_keeper, is_detached, can_ask;
     char agent[AGENT_MAX_LENGTH + 1], tool[129], command[COMMAND_MAX_LENGTH + 1];
 };
 
@@ -72,6 +72,7 @@ struct session {
     const char *directory;
     char **environment;
     struct pending_call *pending_calls;
+    uint64_t narrowings; /* how often the sandbox's rules have become narrower */
 };
 
 /* Starts the invocation's own sandbox, or returns NULL with the reason in `failure`. */
@@ -94,3 +95,5 @@ void session_add_denial(struct session *session, enum denial_kind kind, const ch
                         const char *hint);
 void session_hold_deadlines(struct session *session, bool hold);
 void session_cancel_jobs(struct session *session);
+/* A fresh sandbox has a copy of the rules, which no revocation reaches. So it is ended. */
+void session_note_narrowing(struct session *session);

@@ -44,6 +44,7 @@ static void prepare_close(struct session *session, const char *reason)
 static void close_session(struct session *session)
 {
     live_close(live_of(session));
+    live_free(live_of(session));
     free(session);
 }
 
@@ -63,12 +64,12 @@ struct session *session_create(struct loop *loop, const struct invocation *invoc
 {
     static const struct session_methods methods = {begin_call, end_call,      sync_events,
                                                    NULL,       prepare_close, close_session};
-    static const struct live_observer observer = {on_denial, on_ending};
+    static const struct live_observer observer = {on_denial, on_ending, NULL};
     struct local_session *local = allocate(sizeof *local);
     local->session = (struct session){.methods = &methods,
                                       .loop = loop,
-                                      .policy = &invocation->policy,
-                                      .parent_policy = &invocation->policy,
+                                      .policy = &local->live.current_policy,
+                                      .parent_policy = &local->live.current_policy,
                                       .agent = invocation->agent ? invocation->agent : ""};
     live_init(&local->live, loop, invocation, &observer, local);
     if (live_open(&local->live, failure) < 0 || live_activate(&local->live, failure) < 0) {

@@ -1,7 +1,9 @@
 /* The session of a process that has joined a named sandbox. It is the control socket's client. */
 #include "session/session_remote.h"
 
+#include "job/asker.h"
 #include "plan/narrow.h"
+#include "plan/rule_change.h"
 #include "session/overrides.h"
 #include "session/session_state.h"
 #include "util/io.h"
@@ -31,12 +33,52 @@ static void disconnect(struct remote_session *remote, const char *reason)
     session_cancel_jobs(&remote->session);
 }
 
+static void use_environment(struct remote_session *remote)
+{
+    static char *no_variables[] = {NULL};
+    const struct strlist *environment = &remote->state.environment;
+    remote->session.environment = environment->count ? environment->items : no_variables;
+}
+
+static void swap_lists(struct strlist *a, struct strlist *b)
+{
+    struct strlist first = *a;
+    *a = *b;
+    *b = first;
+}
+
+static void take_new_state(struct remote_session *remote, const struct message *message)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    struct session_state state = {0};
+    if (memfd_text_read(message->fds[0], &text) < 0 || session_state_read(&state, &text) < 0) {
+        disconnect(remote, "failed");
+    } else {
+        policy_replace_rules(&remote->state.policy, &state.policy);
+        policy_replace_rules(&remote->narrowed, &state.policy);
+        swap_lists(&remote->state.info.environment, &state.info.environment);
+        swap_lists(&remote->state.environment, &state.environment);
+        use_environment(remote);
+    }
+    session_state_free(&state);
+    if (message->body[0])
+        session_note_narrowing(&remote->session);
+}
+
 /* Handles a message that the daemon sends unasked. Returns false for a reply. */
 static bool handle_notice(struct remote_session *remote, struct message *message)
 {
     struct session *session = &remote->session;
     struct denial_notice denial;
+    struct destination destination;
     switch (message->type) {
+    case CONTROL_NEW_STATE:
+        take_new_state(remote, message);
+        return true;
+    case CONTROL_QUESTION:
+        if (message_body(message, &destination, sizeof destination) && message->fds[0] >= 0)
+            question_deliver(&destination, take_fd(&message->fds[0]));
+        return true;
     case CONTROL_DENIAL:
         if (message_body(message, &denial, sizeof denial))
             session_add_denial(session, denial.kind, denial.what, denial.hint);
@@ -268,10 +310,8 @@ struct session *session_join(struct loop *loop, const struct invocation *invocat
         return fail_to_join(remote, STATUS_SETUP_FAILED, &error, failure);
     if (narrow(remote, invocation->overrides, &error) < 0)
         return fail_to_join(remote, STATUS_INVALID_POLICY, &error, failure);
-    static char *no_variables[] = {NULL};
     session->directory = remote->state.directory;
-    session->environment =
-        remote->state.environment.count ? remote->state.environment.items : no_variables;
+    use_environment(remote);
     if (invocation->mode == MODE_MCP)
         session_send(session, CONTROL_REGISTER, session->agent, strlen(session->agent), -1);
     return session;

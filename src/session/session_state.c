@@ -44,6 +44,7 @@ static void code_state(struct coder *coder, struct session_state *state)
         code_list(coder, lists[i]);
     POLICY_OPTION_EACH (option)
         code_option(coder, &state->policy, option);
+    code_bytes(coder, &state->policy.asks, sizeof(bool));
     code_bytes(coder, &state->policy.timeout_given, sizeof(bool));
     code_bytes(coder, &state->policy.allow_exec_given, sizeof(bool));
 }

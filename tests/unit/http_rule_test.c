@@ -95,10 +95,37 @@ static void test_dropping_rules(void)
     CHECK(may_drop("GET 127.0.0.1:80/", "", "", "81"));
 }
 
+static bool may_ask(const char *host)
+{
+    struct error error;
+    struct destination destination = {.port = 443};
+    AUTO_POLICY struct policy policy = {0};
+    AUTO_ACCESS struct access access = {0};
+    strlist_add(&policy.allow_host, "allowed.test:1");
+    strlist_add(&policy.allow_http, "GET ruled.test:1/");
+    strlist_split(&policy.deny_host, "*.denied.test:1 192.0.2.0/25", " ");
+    CHECK(access_from_policy(&access, &policy, &error) == 0);
+    CHECK(destination_set_host(&destination, host, strlen(host)));
+    return access_is_silent_on(&access, &destination);
+}
+
+static void test_questions(void)
+{
+    AUTO_STRLIST struct strlist hosts = {0};
+    strlist_split(&hosts,
+                  "allowed.test ruled.test a.denied.test 192.0.2.1 64:ff9b::192.0.2.1 localhost "
+                  "a.localhost 127.0.0.2 10.0.0.1 169.254.169.254 fd00::1 240.240.0.1",
+                  " ");
+    STRLIST_EACH (host, &hosts)
+        check_at(!may_ask(host), "no question", host, __FILE__, __LINE__);
+    CHECK(may_ask("other.test") && may_ask("192.0.2.200"));
+}
+
 int main(void)
 {
     test_examples();
     test_wildcards_agree_with_fnmatch();
     test_dropping_rules();
+    test_questions();
     return 0;
 }
