@@ -60,6 +60,7 @@ load guards
 }
 
 @test "a writable file can be truncated at every Landlock version" {
+    need_memory_access
     for abi in $(abi_caps 2 4) 99; do
         echo text >mine
         SBXRUN_LANDLOCK_ABI=$abi works 1 sh -c \
@@ -230,6 +231,7 @@ load guards
 }
 
 @test "a planted symlink does not steer the clean-up" {
+    need_memory_access
     works "" sh -c 'for d in "${TMPDIR:-/tmp}" "$HOME"; do
         ln -s "$1" "$d/link" && mkdir -p "$d/shut/deep" && chmod 0 "$d/shut" || exit; done' sh "$OUTSIDE"
     [[ $(stat -c %a "$OUTSIDE") == 777 ]]

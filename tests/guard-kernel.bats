@@ -75,6 +75,7 @@ foreign_table() {
 }
 
 @test "a refused call is in the denials once, with its count and the way to allow it" {
+    [[ ! ${TEST_HOST:-} =~ docker|wsl|gvisor ]] || skip "this host has no seccomp listener, or refuses keyctl itself"
     for BACKEND in $(backends); do
         confined --preset strict sh -c 'sync -f .; sync -f .; ./probe reach keyctl'
         expect 'any(.denials[]; .what == "keyctl" and (.hint | contains("--allow") | not))'

@@ -5,6 +5,7 @@
 load guards
 
 need_abi() {
+    need_landlock
     (($(python3 -c 'import ctypes; print(ctypes.CDLL(None).syscall(444, 0, 0, 1))') >= $1)) ||
         skip "this kernel lacks Landlock ABI $1"
 }
@@ -76,6 +77,7 @@ teardown() {
 @test "a socket that is granted by name can be reached only with --rw" {
     serve "$OUTSIDE/socket"
     ABIS=4 guard --ro "$OUTSIDE/socket" -- ./probe send connect unix "$OUTSIDE/socket"
+    need_listener
     works "" --rw "$OUTSIDE/socket" ./probe send connect unix "$OUTSIDE/socket"
 }
 
@@ -95,6 +97,7 @@ teardown() {
 
 @test "the keeper does not grow a file past --file-size" {
     need_landlock
+    need_memory_access
     touch file
     refused EFBIG "os.truncate('file', 2 << 20)" --file-size 1M
     [[ ! -s file ]]

@@ -140,6 +140,7 @@ never_signaled() {
 
 @test "the keeper's process group is out of reach while it connects for the command" {
     need_landlock
+    need_listener
     cat >reach.py <<'END'
 import os, signal, socket, threading, time
 server = socket.socket(socket.AF_UNIX)

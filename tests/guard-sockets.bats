@@ -95,6 +95,7 @@ ABIS="2 4"
 
 # bats test_tags=vm
 @test "the command's own sockets work at every Landlock version" {
+    need_listener
     talk='./probe listen unix "$0" >log & until grep -qs ready log; do sleep .05; done
           ./probe send connect unix "$0" && until grep -q arrived log; do sleep .05; done; rm -f log "$0"'
     for abi in $(abi_caps "$ABIS") 99; do

@@ -88,3 +88,14 @@ never_arrives() {
     eventually grep -q arrived "$LOG"
     [[ $(<"$LOG") == arrived ]]
 }
+
+# Skips on an imitated host whose keeper cannot examine every call. tests/hosts.bats has what
+# happens there.
+need_listener() {
+    [[ ! ${TEST_HOST:-} =~ wsl|gvisor ]] || skip "this host gives sbxrun no seccomp listener"
+    need_memory_access
+}
+
+need_memory_access() {
+    [[ ${TEST_HOST:-} != yama* ]] || skip "this host forbids process_vm_readv"
+}
