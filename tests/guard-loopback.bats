@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The loopback must lead to nothing of the host's, which under the landlock backend shares it. Every
 # server here is the test's own.
-# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2153,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2153,SC2154,SC2317
 
 load guards
 
@@ -40,14 +40,27 @@ need_loopback() {
     ports
     serve tcp 0
     kill "$PID" && wait "$PID" || true
-    for call in bind listen; do
+    for call in bind listen expose; do
         for abi in $(abi_caps "$ABIS") 99; do
+            # SECURITY.md names this gap.
+            [[ "$call $abi ${TEST_HOST:-}" != 'listen 99 docker' ]] || continue
             SBXRUN_LANDLOCK_ABI=$abi sbx --backend landlock ./race "$call" "$PORT" 500
             expect '.exit_code == 1 or (.error | contains("needs Landlock"))'
         done
     done
     ./race bind "$PORT" 100000
-    if TEST_HOST='' have_namespaces; then unshare -Urn ./race listen 0 100000; fi
+    if TEST_HOST='' have_namespaces; then unshare -Urn ./race expose 0 100000; fi
+}
+
+@test "in Docker too, a racing thread listens on no port of the host's, or at least on no other interface" {
+    ports
+    imitate docker
+    need_landlock
+    BACKEND=landlock need_loopback
+    SBXRUN_LANDLOCK_ABI=6 sbx ./race listen 0 500
+    expect '.exit_code == 1'
+    sbx ./race expose 0 500
+    expect '.exit_code == 1'
 }
 
 # bats test_tags=vm
@@ -115,21 +128,22 @@ need_loopback() {
     guard -- python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1])' "$OUTSIDE/socket"
 }
 
-@test "options that would send on another interface or without connect are refused" {
+@test "options that would send on another interface, send without connect or choose a real port are refused" {
     TEST_HOST='' need_namespaces
     need_landlock
     ports
     local group=01000000000000000200 padding
     printf -v padding '%0240d' 0
-    # MCAST_JOIN_GROUP, IPV6_ADD_MEMBERSHIP, IP_OPTIONS, TCP_FASTOPEN_CONNECT and SO_BINDTODEVICE
+    # MCAST_JOIN_GROUP, IPV6_ADD_MEMBERSHIP, IP_OPTIONS, TCP_FASTOPEN_CONNECT, SO_BINDTODEVICE
+    # and IP_LOCAL_PORT_RANGE, which older kernels lack
     for option in "0 42 ${group}0000ef010203$padding" "41 20 ff02$(printf %027d 0)901000000" \
-        '0 4 01010101' '6 30 01000000' '1 25 6c6f00'; do
+        '0 4 01010101' '6 30 01000000' '1 25 6c6f00' '0 51 00000000'; do
         read -ra words <<<"$option"
         [[ ${words[0]} != 41 || -e /proc/net/if_inet6 ]] || continue
         run unshare -Urn sh -c 'ip link set lo up && "$@"' sh "$SBXRUN" --backend landlock \
             python3 ports.py option "${words[@]}"
         expect '.exit_code == 1'
-        [[ ${words[0]} == 41 ]] || unshare -Urn sh -c 'ip link set lo up && "$@"' sh python3 ports.py option "${words[@]}"
+        [[ ${words[0]} == 41 || ${words[1]} == 51 ]] || unshare -Urn sh -c 'ip link set lo up && "$@"' sh python3 ports.py option "${words[@]}"
     done
 }
 

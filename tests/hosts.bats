@@ -62,6 +62,22 @@ documented_features() {
     guard_decoy -- chmod 600 "$DECOY"
 }
 
+@test "a call that a tracing keeper would have to wait for fails, and has no effect later" {
+    need_landlock
+    imitate wsl-docker
+    echo text >leased
+    sbx python3 -c 'import fcntl, os, signal, time
+signal.signal(signal.SIGIO, signal.SIG_IGN)
+holder = os.open("leased", os.O_RDONLY)
+fcntl.fcntl(holder, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+try: os.truncate("leased", 0)
+except BlockingIOError: print("refused")
+os.close(holder)
+time.sleep(0.2)'
+    printed refused
+    [[ -s leased ]]
+}
+
 @test "where memory cannot be read, what fails is named" {
     need_namespaces
     need_landlock

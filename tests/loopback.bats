@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Sockets behave as they do outside: on the landlock backend's loopback, and without pidfd_getfd.
 # tests/network.bats, under `make test-hosts`, has the proxy's part.
-# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
 # bats file_tags=once
 
 load helpers
@@ -44,6 +44,21 @@ same_as_outside() {
             puts server.accept.read, server.accept_nonblock(exception: false)'
         printed $'hi\nwait_readable'
     done
+}
+
+@test "in Docker, the keeper holds a bounded number of sockets, and has room again once they are closed" {
+    imitate docker
+    (($(ulimit -Hn) > 5000)) || skip "the limit on descriptors is lower than the keeper's own"
+    sbx --timeout 150 python3 -c 'import errno, resource, socket
+resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+kept = []
+try:
+    while len(kept) < 4500: kept.append(socket.socket())
+except OSError as error:
+    print(len(kept), errno.errorcode[error.errno])
+kept.pop().close()
+socket.socket()'
+    printed '4096 ENOBUFS'
 }
 
 @test "servers in Node and Java serve their own clients, and know their port" {

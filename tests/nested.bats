@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # sbxrun inside sbxrun.
-# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2153,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2153,SC2154,SC2317
 
 load guards
 
@@ -75,6 +75,7 @@ nested() {
 @test "batches and named sandboxes work inside" {
     need_landlock
     echo '{"command": ["echo", "batch"]}' >requests
+    (umask 077 && mkdir -p "/tmp/sbxrun-$UID") # as on any host without XDG_RUNTIME_DIR
     works $'batch\nnamed' --ro "$SBXRUN" sh -ec '"$0" --batch requests | grep -o "batch\b" | head -n 1
         "$0" --start inner >/dev/null; "$0" --in inner -s echo named; "$0" --stop inner >/dev/null' "$SBXRUN"
 }

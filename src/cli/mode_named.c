@@ -11,6 +11,7 @@
 #include "session/daemon.h"
 #include "util/io.h"
 #include "util/memory.h"
+#include "util/process.h"
 #include "util/text.h"
 
 #include <errno.h>
@@ -140,12 +141,14 @@ static int ask(int socket, uint32_t request, struct error *error)
     return 0;
 }
 
-/* Returns a pidfd, or -1 for a session daemon outside this PID namespace. */
+/* Returns a pidfd, or -1 for a session daemon outside this PID namespace, or for one whose listen()
+ * the keeper of an outer sandbox has made. */
 static int open_daemon(int socket)
 {
     struct ucred daemon;
     socklen_t size = sizeof daemon;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &daemon, &size) < 0)
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &daemon, &size) < 0 ||
+        process_descends_from(getpid(), daemon.pid))
         return -1;
     return (int)syscall(SYS_pidfd_open, daemon.pid, 0);
 }

@@ -137,6 +137,8 @@ int64_t call_in_child(const struct call *call, call_action *action, const void *
 {
     if (is_child)
         return action(call, context);
+    if (call_is_trapped(call)) /* which only the tracer can answer */
+        return -EAGAIN;
     return call_start_child(call, action, context) < 0 ? -errno : CALL_DEFERRED;
 }
 

@@ -18,6 +18,8 @@
 #include <unistd.h>
 
 #define SWEEP_INTERVAL_MS 100
+/* The time that a sweep takes grows with the square of their number. */
+#define MAX_HELD 4096
 
 struct held {
     LIST_ENTRY(held) link;
@@ -27,14 +29,18 @@ struct held {
 };
 
 static LIST_HEAD(, held) sockets;
+static size_t count;
 static struct timer sweep_timer;
 
 bool held_sockets_wanted(const struct call *call, int family)
 {
     const struct plan *plan = call->notifier->plan;
     bool is_ip = family == AF_INET || family == AF_INET6;
+    bool is_bound_by_keeper = family == AF_NETLINK && plan_has_virtual_loopback(plan) &&
+                              plan->host.landlock_abi < LANDLOCK_ABI_NETWORK;
     return (plan->filter.traits & FILTER_HOLDS_SOCKETS) &&
-           (plan->filter.traits & FILTER_UNIX_SOCKETS ? is_ip || family == AF_UNIX : is_ip);
+           (is_ip || is_bound_by_keeper ||
+            (family == AF_UNIX && plan->filter.traits & FILTER_UNIX_SOCKETS));
 }
 
 static bool is_same(const struct held *held, const struct stat *other)
@@ -53,16 +59,19 @@ static struct held *find(const struct stat *identity)
 static void release(struct held *held)
 {
     LIST_REMOVE(held, link);
+    count--;
     watch_close(&held->watch);
     free(held);
 }
 
-/* A datagram socket can be connected again. */
+/* A datagram socket can be connected again, and a netlink socket always has a peer. */
 static bool is_settled(const struct held *held)
 {
     struct sockaddr_storage peer;
-    return getpeername(held->watch.fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0 &&
-           socket_option(held->watch.fd, SOL_SOCKET, SO_TYPE) != SOCK_DGRAM;
+    if (getpeername(held->watch.fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) < 0)
+        return false;
+    int type = socket_option(held->watch.fd, SOL_SOCKET, SO_TYPE);
+    return type == SOCK_STREAM || type == SOCK_SEQPACKET;
 }
 
 static void on_writable(void *owner, short events)
@@ -115,6 +124,11 @@ bool held_sockets_sweep(void)
     return has_released;
 }
 
+bool held_sockets_have_room(void)
+{
+    return count < MAX_HELD || held_sockets_sweep();
+}
+
 static void on_sweep_timer(void *loop)
 {
     (void)held_sockets_sweep();
@@ -128,6 +142,7 @@ void held_sockets_add(const struct call *call, int fd)
     struct held *held = allocate(sizeof *held);
     watch_start(&held->watch, loop, fd, 0, on_writable, held);
     LIST_INSERT_HEAD(&sockets, held, link);
+    count++;
     if (fstat(fd, &held->identity) < 0)
         release(held);
     if (sweep_timer.loop)

@@ -30,8 +30,7 @@ enum { LANE_IPV4 = 1, LANE_IPV6 = 223, LANE_PROXY = 224, LANE_RESERVATION = 254 
 
 enum { FIRST_FREE_PORT = 32768, FREE_PORTS = 61000 - FIRST_FREE_PORT, MAX_TRIES = 4096 };
 
-/* How each port was last bound. A wildcard shares a lane with the loopback address that it covers.
- */
+/* How each port was last bound. A wildcard shares the lane of the address that it covers. */
 enum { ANY_IPV4 = 1, ANY_IPV6 = 2, DUAL_STACK = 4 };
 
 /* All keepers share it. It only chooses among the sandbox's own addresses. */

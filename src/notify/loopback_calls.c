@@ -1,16 +1,17 @@
 /* The socket calls of a command whose loopback is that of notify/loopback.c.
  *
  * A thread can rewrite an address, or put another socket under a descriptor's number, between the
- * keeper's look and the kernel's. So the keeper makes each bind() and connect() of an IP socket
- * itself, on its own copy and with an address of its own making. What it lets go on must be safe
- * for any socket and any address:
+ * keeper's look and the kernel's. So the keeper makes each bind(), connect() and listen() of an IP
+ * socket itself, on its own copy and with an address of its own making. What it lets go on must be
+ * safe for any socket and any address:
  *
  *   - bind() and connect() go on only where Landlock refuses both for every TCP socket (ABI 4).
- * Before that, a child that is under the command's Landlock rules binds its Unix sockets.
- *   - listen() on an unbound socket would take a free port on every interface. So the keeper makes
- *     each socket, and ties it to the loopback device, which takes CAP_NET_RAW to undo.
- *   - A UDP socket can send anywhere with no call that a filter could tell apart, so the command
- * gets none: see notify/resolver_socket.c. seccomp/socket_calls.c closes the other ways to send.
+ *     Before that, a child that is under the command's Landlock rules binds its Unix sockets.
+ *   - listen() on an unbound socket takes a free port on the wildcard address, unseen by Landlock.
+ *     It goes on only where the keeper can have no copy of a Unix socket. For that case, every TCP
+ *     socket is tied to the loopback device, which takes CAP_NET_RAW to undo.
+ *   - A UDP socket can send anywhere with no call that a filter could tell apart, so there is none:
+ *     see notify/resolver_socket.c. seccomp/socket_calls.c closes the other ways to send.
  *
  * References: seccomp_unotify(2); socket(7), on SO_BINDTODEVICE; landlock(7), on network rights.
  * Tests: tests/loopback.bats, tests/guard-loopback.bats */
@@ -64,6 +65,8 @@ int64_t handle_socket(const struct call *call)
     bool holds = held_sockets_wanted(call, family);
     if (!holds && !(is_on(call) && is_ip))
         return CALL_PROCEEDS;
+    if (holds && !held_sockets_have_room())
+        return -ENOBUFS;
     int made = socket_create(call, family, type, protocol);
     if (made == -EMFILE && held_sockets_sweep())
         made = socket_create(call, family, type, protocol);
@@ -146,27 +149,77 @@ int64_t handle_bind(const struct call *call)
         return status < 0 ? status : bind_ip(call, &address);
     if (call->notifier->plan->host.landlock_abi >= LANDLOCK_ABI_NETWORK)
         return CALL_PROCEEDS;
-    if (address.any.sa_family != AF_UNIX)
+    if (address.any.sa_family != AF_UNIX && address.any.sa_family != AF_NETLINK)
         return -EAFNOSUPPORT;
     AUTO_CLOSE int fd = borrow_for(call, &address);
-    return fd < 0 ? fd : call_in_child(call, bind_under_landlock, &(struct binding){&address, fd});
+    struct binding binding = {&address, fd};
+    if (fd >= 0 && address.any.sa_family == AF_NETLINK) /* as getifaddrs() does */
+        return bind_as_given(call, &binding);
+    return fd < 0 ? fd : call_in_child(call, bind_under_landlock, &binding);
+}
+
+/* Without a copy, the kernel's list of sockets has the answer. Only port R needs translating. */
+static bool find_name(const struct call *call, bool of_peer, union socket_address *name,
+                      bool *is_connected)
+{
+    union socket_address own, peer;
+    AUTO_CLOSE int fd = call_find_socket(call, (int)call->arguments[0]);
+    if (fd >= 0) {
+        *is_connected = getpeername(fd, &peer.any, &(socklen_t){sizeof peer}) == 0;
+        if (of_peer ? !*is_connected : getsockname(fd, &own.any, &(socklen_t){sizeof own}) < 0)
+            return false;
+    } else {
+        struct stat status;
+        int family = call_tcp_family(call);
+        if (!family || call_stat_descriptor(call, (int)call->arguments[0], &status) < 0 ||
+            !tcp_socket_find(family, status.st_ino, loopback_real_port(), of_peer, &own.any,
+                             &peer.any))
+            return false;
+        *is_connected = peer.v4.sin_port != 0;
+    }
+    *name = of_peer ? peer : own;
+    return true;
+}
+
+/* Only an address of the keeper's stays on a socket. A port that connect() chose still shows after
+ * the connection has ended, but listen() would choose another. */
+static int bind_if_unbound(int fd)
+{
+    union socket_address own = {.v6 = {0}};
+    if (getsockname(fd, &own.any, &(socklen_t){sizeof own}) < 0)
+        return -errno;
+    int family = own.any.sa_family;
+    if ((family != AF_INET && family != AF_INET6) || loopback_translate(&own, false))
+        return 0;
+    struct address any = family == AF_INET ? address_from_ipv4(INADDR_ANY) : (struct address){0};
+    return loopback_bind(fd, &any, 0);
+}
+
+/* A socket is no longer held once it listens, and the workers of some servers ask again. */
+static int64_t listen_without_copy(const struct call *call)
+{
+    union socket_address name;
+    bool is_connected;
+    if (call_tcp_family(call))
+        return find_name(call, false, &name, &is_connected) && !is_connected ? 0 : -EINVAL;
+    /* From ABI 9, Landlock would take a Unix socket that the keeper has made for the host's. */
+    return held_sockets_wanted(call, AF_UNIX) ? 0 : CALL_PROCEEDS;
 }
 
 int64_t handle_listen(const struct call *call)
 {
-    union socket_address own = {.v6 = {0}};
-    struct destination where;
     AUTO_CLOSE int fd = call_find_socket(call, (int)call->arguments[0]);
-    int status = 0;
-    if (is_on(call) && fd >= 0 && getsockname(fd, &own.any, &(socklen_t){sizeof own}) == 0 &&
-        destination_from_socket(&where, &own, sizeof own) && !where.port) {
-        struct address any =
-            own.any.sa_family == AF_INET ? address_from_ipv4(INADDR_ANY) : (struct address){0};
-        status = loopback_bind(fd, &any, 0);
-    }
-    if (status == 0)
+    if (!is_on(call)) {
         held_sockets_release(fd);
-    return status < 0 ? status : CALL_PROCEEDS;
+        return CALL_PROCEEDS;
+    }
+    if (fd < 0)
+        return fd == -EPERM && held_sockets_wanted(call, AF_INET) ? listen_without_copy(call) : fd;
+    int status = bind_if_unbound(fd);
+    if (status < 0 || listen(fd, (int)call->arguments[1]) < 0)
+        return status < 0 ? status : -errno;
+    held_sockets_release(fd);
+    return 0;
 }
 
 /* Any local program can connect to the listener while it is open, and must not get to the proxy. */
@@ -246,29 +299,6 @@ int64_t loopback_connect(const struct call *call, const struct given_address *ad
         return resolver_socket_connect(call, resolver, address, &to);
     AUTO_CLOSE int fd = borrow_for(call, address);
     return fd < 0 ? fd : connect_tcp(call, &fd, &to);
-}
-
-/* Without a copy, the kernel's list of sockets has the answer. Only port R needs translating. */
-static bool find_name(const struct call *call, bool of_peer, union socket_address *name,
-                      bool *is_connected)
-{
-    union socket_address own, peer;
-    AUTO_CLOSE int fd = call_find_socket(call, (int)call->arguments[0]);
-    if (fd >= 0) {
-        *is_connected = getpeername(fd, &peer.any, &(socklen_t){sizeof peer}) == 0;
-        if (of_peer ? !*is_connected : getsockname(fd, &own.any, &(socklen_t){sizeof own}) < 0)
-            return false;
-    } else {
-        struct stat status;
-        int family = call_tcp_family(call);
-        if (!family || call_stat_descriptor(call, (int)call->arguments[0], &status) < 0 ||
-            !tcp_socket_find(family, status.st_ino, loopback_real_port(), of_peer, &own.any,
-                             &peer.any))
-            return false;
-        *is_connected = peer.v4.sin_port != 0;
-    }
-    *name = of_peer ? peer : own;
-    return true;
 }
 
 /* getsockname() and getpeername() only read, so either may go on. */

@@ -42,6 +42,7 @@ int call_borrow_socket(const struct call *call, int number, int family);
 
 /* held_sockets.c */
 bool held_sockets_wanted(const struct call *call, int family);
+bool held_sockets_have_room(void);
 /* Takes over the keeper's copy of a socket that it has just given to the thread. */
 void held_sockets_add(const struct call *call, int fd);
 /* A new copy of a held socket, or -1. */

@@ -8,6 +8,7 @@
 #include "util/path.h"
 #include "util/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
@@ -147,6 +148,16 @@ static bool may_write_proc(const struct plan *plan)
            (plan->host.uid != 0 && stat("/proc", &proc) == 0 && proc.st_uid != plan->host.uid);
 }
 
+static bool can_list_root(struct plan *plan)
+{
+    AUTO_CLOSEDIR DIR *root = open_directory(AT_FDCWD, "/");
+    if (root || errno != EACCES)
+        return true;
+    strlist_add(&plan->warnings, "an outer sandbox does not let / be listed, so only the system's "
+                                 "directories and the granted paths can be read");
+    return false;
+}
+
 int plan_system(struct plan *plan, struct error *error)
 {
     if (plan->policy.rootfs) {
@@ -156,7 +167,7 @@ int plan_system(struct plan *plan, struct error *error)
             return fail_context(error, "--rootfs");
         for (size_t i = 0; i < plan->mount_count; i++)
             plan->mounts[i].as_caller = strcmp(root.path, "/") != 0;
-    } else if (plan->policy.show_all_files) {
+    } else if (plan->policy.show_all_files && can_list_root(plan)) {
         /* / is read-only unless the caller has given --rw /. */
         if (plan_top_level(plan, "/", strlist_has(&plan->policy.rw, "/"), error) < 0)
             return -1;

@@ -12,6 +12,10 @@
 #include <netinet/tcp.h>
 #include <sys/syscall.h>
 
+#ifndef IP_LOCAL_PORT_RANGE
+#define IP_LOCAL_PORT_RANGE 51
+#endif
+
 #define FAIL(code) (SECCOMP_RET_ERRNO | (code))
 #define HAS(index, bits)                                                                           \
     {                                                                                              \
@@ -37,8 +41,7 @@ static const struct bpf_rule for_loopback[] = {
     {.number = SYS_getsockname, .action = FILTER_ASK},
     {.number = SYS_getpeername, .action = FILTER_ASK},
 
-    /* Fast Open connects to the address that a send names. The error is that of a host without it.
-     */
+    /* Fast Open connects to the address that a send names. A host without it gives this error. */
     {SYS_sendto, FAIL(EOPNOTSUPP), {HAS(3, MSG_FASTOPEN)}},
     {SYS_sendmsg, FAIL(EOPNOTSUPP), {HAS(2, MSG_FASTOPEN)}},
     {SYS_sendmmsg, FAIL(EOPNOTSUPP), {HAS(3, MSG_FASTOPEN)}},
@@ -51,6 +54,10 @@ static const struct bpf_rule for_loopback[] = {
     {SYS_setsockopt, FAIL(ENODEV), OPTIONS(IPPROTO_IPV6, MCAST_UNBLOCK_SOURCE, 4)},
     /* A source route would put another address before the keeper's. */
     {SYS_setsockopt, FAIL(EPERM), OPTIONS(IPPROTO_IP, IP_OPTIONS, 1)},
+    /* If a thread ever got listen() past the keeper, this would let it choose the host's port. */
+    {SYS_setsockopt, FAIL(ENOPROTOOPT), OPTIONS(IPPROTO_IP, IP_LOCAL_PORT_RANGE, 1)},
+    /* On some kernels this can turn the socket into one of SMC, which Landlock does not check. */
+    {SYS_setsockopt, FAIL(ENOENT), OPTIONS(IPPROTO_TCP, TCP_ULP, 1)},
 
     /* glibc's resolver gives up unless these succeed, which on a Unix socket they would not. */
     {SYS_setsockopt, FAIL(0), OPTIONS(IPPROTO_IP, IP_RECVERR, 1)},
@@ -76,6 +83,9 @@ void filter_add_socket_calls(unsigned traits, struct buffer *code)
     add_rules(code, always, COUNT_OF(always));
     if (traits & FILTER_HOLDS_SOCKETS && traits & FILTER_UNIX_SOCKETS)
         bpf_add_rule(code, &(struct bpf_rule){SYS_socket, FILTER_ASK, {ARGUMENT_IS(0, AF_UNIX)}});
+    if (traits & FILTER_HOLDS_SOCKETS && traits & FILTER_LOOPBACK)
+        bpf_add_rule(code,
+                     &(struct bpf_rule){SYS_socket, FILTER_ASK, {ARGUMENT_IS(0, AF_NETLINK)}});
     if (traits & FILTER_LOOPBACK)
         add_rules(code, for_loopback, COUNT_OF(for_loopback));
     if (traits & FILTER_RESOLVER)

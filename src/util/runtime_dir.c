@@ -16,10 +16,20 @@
 #include "util/path.h"
 #include "util/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* Landlock leaves an outer sbxrun's directory in view, but closed. */
+static bool is_own_but_closed(const char *path)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return fd < 0 && errno == EACCES && lstat(path, &status) == 0 && status.st_uid == geteuid() &&
+           status.st_mode & S_IRUSR;
+}
 
 char *runtime_directory(void)
 {
@@ -28,7 +38,10 @@ char *runtime_directory(void)
     /* su and sudo pass on a variable that names another user's directory. */
     if (base && base[0] == '/' && stat(base, &status) == 0 && status.st_uid == geteuid())
         return path_join(base, "sbxrun");
-    return scratch_parent("/tmp", geteuid());
+    AUTO_FREE char *usual = scratch_parent("/tmp", geteuid());
+    base = getenv("TMPDIR");
+    return base && base[0] == '/' && is_own_but_closed(usual) ? scratch_parent(base, geteuid())
+                                                              : TAKE(usual);
 }
 
 const char *const scratch_bases[] = {"/tmp", "/var/tmp", "/dev/shm", NULL};

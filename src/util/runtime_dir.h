@@ -6,7 +6,8 @@
 
 #include <sys/types.h>
 
-/* $XDG_RUNTIME_DIR/sbxrun, or else /tmp/sbxrun-UID. Allocated; it may not exist yet. */
+/* $XDG_RUNTIME_DIR/sbxrun, or else /tmp/sbxrun-UID, or that name in $TMPDIR if an outer sandbox has
+ * closed it. Allocated; it may not exist yet. */
 char *runtime_directory(void);
 
 /* A private directory. It is in use for as long as some process holds `lock`. */
