@@ -75,7 +75,8 @@ nested() {
 @test "batches and named sandboxes work inside" {
     need_landlock
     echo '{"command": ["echo", "batch"]}' >requests
-    (umask 077 && mkdir -p "/tmp/sbxrun-$UID") # as on any host without XDG_RUNTIME_DIR
+    unset XDG_RUNTIME_DIR # as in a container, where the outer sbxrun has this directory
+    (umask 077 && mkdir -p "/tmp/sbxrun-$UID")
     works $'batch\nnamed' --ro "$SBXRUN" sh -ec '"$0" --batch requests | grep -o "batch\b" | head -n 1
         "$0" --start inner >/dev/null; "$0" --in inner -s echo named; "$0" --stop inner >/dev/null' "$SBXRUN"
 }
