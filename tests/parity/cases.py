@@ -30,6 +30,10 @@ class Case:
     refused: str = ''
     keeps: str = ''
     confined: str = ''
+    differs: str = ''
+    differs_by: str = ''
+    everywhere: str = ''
+    needs: str = ''
 
     @property
     def title(self):
@@ -56,3 +60,9 @@ def documented_refusals():
     manual = (HERE / '../../docs/dev.md').read_text()
     section = manual.partition('\n## Refused on purpose\n')[2].partition('\n## ')[0]
     return set(re.findall(r'^\| `([^`]+)`', section, re.M))
+
+
+def documented_differences():
+    """The rows of the manual's table of what differs under the landlock backend."""
+    section = (HERE / '../../docs/landlock.md').read_text().partition('\n## What differs\n')[2]
+    return set(re.findall(r'^\| `([^`]+)` \| (.*) \|$', section, re.M))

@@ -14,11 +14,20 @@ import verdicts
 from twins import Failure, Twins, remove
 
 PRESETS = os.environ.get('PARITY_PRESETS', 'dev basic').split()
-HOSTS = os.environ.get('PARITY_HOSTS', 'namespaces').replace(',', ' ').split()
-RUNS = [(preset, host) for host in HOSTS for preset in PRESETS]
+HOSTS = os.environ.get('PARITY_HOSTS', '').replace(',', ' ').split()
+IMITATED = 'ubuntu docker wsl wsl-docker yama2 yama3 no-netns gvisor'.split()
+LEAST_MATCHING = 0.9
 USER = os.environ.get('PARITY_USER', 'user')
 VERBOSE = bool(os.environ.get('PARITY_VERBOSE'))
 JOBS = int(os.environ.get('TEST_JOBS', len(os.sched_getaffinity(0))))
+
+
+def runs_of(case):
+    """Each preset and host under which the case is compared with its control."""
+    if HOSTS:
+        return [(preset, host) for host in HOSTS for preset in PRESETS]
+    others = ['landlock', *IMITATED * bool(case.everywhere)] if 'dev' in PRESETS else []
+    return [(preset, 'namespaces') for preset in PRESETS] + [('dev', host) for host in others]
 
 
 def label(preset, host):
@@ -27,7 +36,7 @@ def label(preset, host):
 
 def judge(twins, topic_made, case):
     """Returns a label, a verdict and its details for each preset on each host."""
-    runs = RUNS
+    runs = runs_of(case)
     try:
         topic_made.result()
         original = twins.make_original(case)
@@ -67,6 +76,15 @@ def judge_manual(every_case):
     return 'docs/dev.md lists what is refused', 'manual', 'FAILED' if unlisted else 'same', details
 
 
+def judge_differences(every_case):
+    listed = {(case.title, case.differs) for case in every_case if case.differs}
+    unlisted = cases.documented_differences() ^ listed
+    details = f'only one of them has {sorted(unlisted)}' if unlisted else ''
+    if len(listed) > len(every_case) * (1 - LEAST_MATCHING):
+        details += f'{len(listed)} of {len(every_case)} cases differ'
+    return 'docs/landlock.md lists what differs', 'manual', 'FAILED' if details else 'same', details
+
+
 def report(counts, title, preset, verdict, details):
     counts[preset][verdict] += 1
     print('not ok' if verdict == 'FAILED' else 'ok', f'{title} [{preset}: {verdict}]', flush=True)
@@ -94,7 +112,8 @@ def main():
     finally:
         remove(twins.scratch)
     report(counts, *judge_manual(every_case))
-    for name in (label(*where) for where in RUNS):
+    report(counts, *judge_differences(every_case))
+    for name in (name for name in counts if name != 'manual'):
         print(f'{name}:', ', '.join(f'{n} {word}' for word, n in counts[name].most_common()))
     total = sum(counts.values(), collections.Counter())
     failed = total.pop('FAILED', 0)

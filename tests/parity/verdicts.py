@@ -88,6 +88,25 @@ def judge_dev(case, control, run):
     return kind_of_match(control, run) + ' but warned' * bool(reports(run))
 
 
+def judge_dev_on_host(case, control, run):
+    """Allows for what the case says differs under landlock, and what the host's warning names."""
+    check_confinement(case, run)
+    must_differ = case.differs and any(each.backend == 'landlock' for each in run.outcomes)
+    is_named = case.needs and any(re.search(case.needs, limit)
+                                  for outcome in run.outcomes for limit in outcome.limits)
+    try:
+        verdict = judge_dev(case, control, run)
+    except Failure as failure:
+        if must_differ and re.search(case.differs_by, str(failure), re.M):
+            return 'differs'
+        if is_named:
+            return 'named in a warning'
+        raise
+    if must_differ:
+        raise Failure('it matches, though the case says that it `differs`')
+    return verdict
+
+
 def judge_basic(case, control, run):
     check_confinement(case, run)
     if case.confined:
@@ -112,4 +131,4 @@ def judge_outside(case, control, run):
     return 'same'
 
 
-JUDGES = {'dev': judge_dev, 'basic': judge_basic, 'outside': judge_outside}
+JUDGES = {'dev': judge_dev_on_host, 'basic': judge_basic, 'outside': judge_outside}
