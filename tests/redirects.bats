@@ -129,6 +129,9 @@ server.bind(\"/tmp/$N.sock\"); server.listen(); client.connect(\"/tmp/$N.sock\")
     sbx --in box sh -c "echo kept >/tmp/$NAME"
     sbx --in box cat "/tmp/$NAME"
     printed kept
+    sbx --in box cp /bin/cat "/tmp/$NAME.cat"
+    sbx --in box --chdir /tmp "/tmp/$NAME.cat" "$NAME"
+    printed kept
     inside '[ ! -e /tmp/$N ]'
     expect .success
 }

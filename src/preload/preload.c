@@ -23,6 +23,7 @@
 #include <string.h>
 #include <sys/statvfs.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #define MAX_TABLE_LENGTH (REDIRECT_TABLE_SIZE - 1)
 #define VARIABLE "LD_PRELOAD"
@@ -215,6 +216,21 @@ char *preload_temporary_path(const char *private_directory, const char *path)
         i++;
     rest += strlen(temporary_places[i].inside);
     return *rest ? format_string("%s%s", temporary_places[i].path, rest) : NULL;
+}
+
+char *preload_private_path(const struct plan *plan, const char *private_directory, const char *path)
+{
+    for (size_t i = 0; private_directory && i < COUNT_OF(temporary_places); i++) {
+        const char *place = temporary_places[i].path;
+        if (plan->choice.backend != BACKEND_LANDLOCK || !path_is_within(path, place) ||
+            is_of_host(plan_mount_at(plan, path)))
+            continue;
+        AUTO_FREE char *own = format_string("%s%s%s", private_directory, temporary_places[i].inside,
+                                            path + strlen(place));
+        if (access(own, F_OK) == 0)
+            return TAKE(own);
+    }
+    return copy_string(path);
 }
 
 void preload_stop_redirecting(void)

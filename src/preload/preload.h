@@ -10,5 +10,9 @@ int preload_install(const struct plan *plan, const struct scratch *private_direc
                     const char *mirrors, struct strlist *environment);
 /* The path that the library has turned into `path`, if that is temporary. Allocated, or NULL. */
 char *preload_temporary_path(const char *private_directory, const char *path);
+/* What an earlier command has made at `path` in a temporary place, or else `path`. Allocated.
+ * `private_directory` may be NULL. */
+char *preload_private_path(const struct plan *plan, const char *private_directory,
+                           const char *path);
 /* For sbxrun inside sbxrun, whose plans must be made of real paths. */
 void preload_stop_redirecting(void);

@@ -16,6 +16,7 @@
 #include "confine/programs.h"
 #include "notify/tracer.h"
 #include "ns.h"
+#include "preload/preload.h"
 #include "pty.h"
 #include "sandbox/job_control.h"
 #include "sandbox/payload.h"
@@ -176,7 +177,10 @@ static int write_snippet(struct state *state)
 
 static int find_program(struct state *state)
 {
-    if (chdir(state->payload.directory) < 0) {
+    const char *own = state->context->scratch.path;
+    AUTO_FREE char *directory = preload_private_path(state->plan, own, state->payload.directory);
+    AUTO_FREE char *name = preload_private_path(state->plan, own, state->argv[0]);
+    if (chdir(directory) < 0) {
         if (!state->start.has_own_directory)
             return fail_errno(&state->error, "cannot enter the workdir %s",
                               state->payload.directory);
@@ -184,7 +188,7 @@ static int find_program(struct state *state)
         fail_errno(&state->error, "cannot start in %s", state->payload.directory);
         return fail_hint(&state->error, "name a directory that the sandbox has");
     }
-    state->program = program_find(state->argv[0], strlist_get(&state->payload.environment, "PATH"));
+    state->program = program_find(name, strlist_get(&state->payload.environment, "PATH"));
     if (state->program)
         return 0;
     state->failure = STATUS_NOT_FOUND;

@@ -11,7 +11,7 @@ import textwrap
 import cases
 import files
 import verdicts
-from twins import Failure, Twins, remove
+from twins import Failure, Refusal, Twins, remove
 
 PRESETS = os.environ.get('PARITY_PRESETS', 'dev basic').split()
 HOSTS = os.environ.get('PARITY_HOSTS', '').replace(',', ' ').split()
@@ -51,6 +51,9 @@ def judge(twins, topic_made, case):
             run = twins.run(original, before, case, preset, host)
             verdict = verdicts.JUDGES[preset](case, control, run)
             details = '\n'.join(verdicts.reports(run)) * VERBOSE
+        except Refusal as refusal:
+            is_named = case.needs and re.search(case.needs, str(refusal))
+            verdict, details = ('named in an error', '') if is_named else ('FAILED', str(refusal))
         except Failure as failure:
             verdict, details = 'FAILED', str(failure)
         results.append((label(preset, host), verdict, details))

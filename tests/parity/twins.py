@@ -26,6 +26,10 @@ class Failure(Exception):
     pass
 
 
+class Refusal(Failure):
+    """sbxrun did not start the command."""
+
+
 @dataclasses.dataclass
 class Outcome:
     status: int
@@ -53,6 +57,8 @@ def read_result(done):
         result = json.loads(done.stdout)
     except ValueError:
         raise Failure(f'sbxrun gave no result: {done.stdout}{done.stderr}') from None
+    if result['status'] == 'invalid_policy':
+        raise Refusal(f'the run was refused: {result["error"]}')
     if result['status'] not in ('exited', 'signaled'):
         raise Failure(f'the run ended as {result["status"]}: {result["error"]}')
     reports = [f'denial: {denial["kind"]} {denial["what"]} ({denial["hint"]})'
