@@ -22,7 +22,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/statvfs.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define MAX_TABLE_LENGTH (REDIRECT_TABLE_SIZE - 1)
@@ -155,20 +154,25 @@ static void name_real_homes(const struct plan *plan, struct strlist *environment
     }
 }
 
+static int write_part(int fd, const char *bytes, size_t length, size_t offset)
+{
+    errno = ENOSPC;
+    return pwrite(fd, bytes, length, (off_t)offset) == (ssize_t)length ? 0 : -1;
+}
+
+/* The table lies near the end, and its unused room stays a hole in the file. */
 static int write_library(int directory, const struct buffer *table)
 {
-    size_t size = (size_t)(redirect_library_end - redirect_library);
-    const char *mark =
-        memmem(redirect_library, size, REDIRECT_TABLE_MARK, sizeof REDIRECT_TABLE_MARK);
-    size_t start = (size_t)(mark - redirect_library), end = start + table->length;
-    const struct iovec parts[] = {{(void *)redirect_library, start},
-                                  {table->data, table->length},
-                                  {(void *)(redirect_library + end), size - end}};
+    const char *library = redirect_library, *mark = redirect_library_end - REDIRECT_TABLE_SIZE;
+    while (memcmp(mark, REDIRECT_TABLE_MARK, sizeof REDIRECT_TABLE_MARK) != 0)
+        mark = memrchr(library, *REDIRECT_TABLE_MARK, (size_t)(mark - library));
+    const char *rest = mark + REDIRECT_TABLE_SIZE;
+    size_t start = (size_t)(mark - library);
     AUTO_CLOSE int fd = open_beneath(directory, LIBRARY_NAME, O_WRONLY | O_CREAT | O_EXCL, 0400);
-    if (fd < 0)
+    if (fd < 0 || write_part(fd, library, start, 0) < 0 ||
+        write_part(fd, table->data, table->length, start) < 0)
         return -1;
-    errno = ENOSPC;
-    return writev(fd, parts, COUNT_OF(parts)) == (ssize_t)size ? 0 : -1;
+    return write_part(fd, rest, (size_t)(redirect_library_end - rest), start + REDIRECT_TABLE_SIZE);
 }
 
 /* The caller's own libraries come first. That of an outer sbxrun is not granted here. */

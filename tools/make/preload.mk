@@ -1,7 +1,7 @@
 # The library that commands load under the landlock backend. The binary carries it as data.
 # It must load into any program, so it takes none of the build's flags and names no C library.
 PRELOAD_SOURCES := $(wildcard src/preload/library/*.c)
-PRELOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE -Isrc -O2 -fPIC -fvisibility=hidden -fno-builtin \
+PRELOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE -Isrc -Os -fPIC -fvisibility=hidden -fno-builtin \
 	-fno-stack-protector -U_FORTIFY_SOURCE
 
 $(BUILD)/redirect.so: $(PRELOAD_SOURCES) $(wildcard src/preload/library/*.h) src/preload/redirect_table.h
