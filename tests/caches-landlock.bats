@@ -109,6 +109,19 @@ mirrored() {
     [ ! -e "$OUTSIDE/pip/new" ]
 }
 
+@test "a grant in a cache outranks the mirror" {
+    mkdir ~/.cache/browsers
+    echo granted >~/.cache/browsers/file
+    mirrored --ro ~/.cache/browsers 'cat ~/.cache/browsers/file ~/.cache/pip/a/small; touch ~/.cache/uv/kept'
+    printed $'granted\nhost'
+    mirrored --rw ~/.cache/pip 'touch ~/.cache/pip/new; ls ~/.cache/uv'
+    printed kept
+    [ -e ~/.cache/pip/new ]
+    mirrored --rw ~/.cache/pip/a 'touch ~/.cache/pip/a/new'
+    expect '.success and any(.warnings[]; test("cache of pip is not kept"))'
+    [ -e ~/.cache/pip/a/new ]
+}
+
 @test "a run that hides a part of a cache gets no earlier copy of it" {
     mirrored true
     mirrored --hide ~/.cache/pip/a/small '! cat ~/.cache/pip/a/small $REAL/.cache/pip/a/small'

@@ -253,7 +253,7 @@ static int allow_host_paths(const struct ruleset *ruleset, const struct landlock
     for (size_t i = 0; request->mirrors && i < plan->caches.mirror_count; i++) {
         AUTO_FREE char *mirror =
             format_string("%s%s", request->mirrors, plan->caches.mirrors[i].path);
-        if (allow(ruleset, mirror, S_IFDIR, rights) < 0)
+        if (allow(ruleset, mirror, 0, rights) < 0)
             return -1;
     }
     return allow(ruleset, request->private_directory, S_IFDIR, rights);

@@ -96,14 +96,14 @@ static void lead_to_mirror(struct plan *plan, const char *variable, const char *
 /* A variable that names a directory above the cache is not passed on, so the tool looks in its
  * usual place. */
 static void follow_variable(struct plan *plan, struct mirror *mirror, const char *variable,
-                            const char *location)
+                            const char *location, bool is_nested)
 {
     const char *value = strlist_get(&plan->host.environment, variable);
     const char *last = strrchr(location, '|');
     AUTO_FREE char *named = path_normalize(value);
     if (strcmp(named, mirror->path) == 0) {
         lead_to_mirror(plan, variable, value);
-    } else if (last && strcmp(variable, "XDG_CACHE_HOME") != 0) {
+    } else if (last && !is_nested) {
         free(mirror->link);
         mirror->link = location_path(&plan->host, last + 1, NULL);
     }
@@ -114,6 +114,24 @@ static bool is_settled(const struct plan *plan, const char *path)
 {
     const struct mount *outer = plan_mount_at(plan, path);
     return outer && outer->kind == MOUNT_BIND && outer->writable;
+}
+
+/* No link can lead from a mirror to a grant inside its cache, so the grant wins. Without a mirror
+ * of all of ~/.cache, the tools' parts of it get their own. */
+static bool yields_to_grant(struct plan *plan, const struct known_tool *tool, const char *path)
+{
+    for (const struct mount *at = plan->mounts; at < plan->mounts + plan->mount_count; at++) {
+        if (at->kind != MOUNT_BIND || at->is_mirrored || !path_is_within(at->dest, path) ||
+            (tool && at->origin < ORIGIN_WORKDIR))
+            continue;
+        if (tool && strcmp(at->dest, path) != 0)
+            strlist_printf(&plan->warnings,
+                           "the cache of %s is not kept: the landlock backend cannot grant %s "
+                           "inside it",
+                           tool->name, at->dest);
+        return true;
+    }
+    return false;
 }
 
 /* `tool` is NULL for all of ~/.cache, where programs also keep tokens. */
@@ -133,23 +151,25 @@ static void mirror_location(struct plan *plan, const struct known_tool *tool, ch
                        tool ? tool->name : "most tools", error.text);
         return;
     }
-    if (is_settled(plan, cache.path.path))
+    if (is_settled(plan, cache.path.path) || yields_to_grant(plan, tool, cache.path.path))
         return;
+    bool is_nested = cache_plan_mirrors(&plan->caches, path);
     struct mirror *mirror = add_mirror(plan, ORIGIN_TOOLCHAIN, path, tool ? &cache : NULL, tool);
     if (variable)
-        follow_variable(plan, mirror, variable, location);
+        follow_variable(plan, mirror, variable, location, is_nested);
     if (tool && tool->cache_variable && cache.exists)
         lead_to_mirror(plan, tool->cache_variable, path);
     if (tool && tool->mirror.setting && cache.exists)
         strlist_put(&plan->environment, tool->mirror.setting);
 }
 
-static void mirror_tool(struct plan *plan, const struct known_tool *tool)
+static void mirror_tool(struct plan *plan, const struct known_tool *tool, bool has_shared)
 {
     AUTO_STRLIST struct strlist names = {0}, locations = {0}, settings = {0};
     strlist_split(&names, tool->xdg_caches ?: "", " ");
     STRLIST_EACH (name, &names)
-        strlist_printf(&locations, "$XDG_CACHE_HOME/%s|~/.cache/%s?", name, name);
+        strlist_printf(&locations, "$XDG_CACHE_HOME/%s|~/.cache/%s%s", name, name,
+                       has_shared ? "?" : "");
     strlist_split(&locations, tool->caches ?: "", " ");
     STRLIST_EACH (location, &locations)
         mirror_location(plan, tool, location);
@@ -203,9 +223,10 @@ int plan_mirrors(struct plan *plan, bool has_tools, struct error *error)
     char shared[] = SHARED_CACHE;
     if (has_tools)
         mirror_location(plan, NULL, shared);
+    bool has_shared = plan->caches.mirror_count;
     KNOWN_TOOL_EACH (tool)
         if (has_tools)
-            mirror_tool(plan, tool);
+            mirror_tool(plan, tool, has_shared);
     STRLIST_EACH (path, &plan->policy.cache)
         if (mirror_named(plan, path, error) < 0)
             return fail_context(error, "--cache");

@@ -18,8 +18,8 @@ BACKENDS = ('namespaces', 'landlock')
 SHELL = ['bash', '-e', '-o', 'pipefail', '-c']
 # With the dates fixed, commits and reflogs can be compared byte for byte.
 DATES = 'export GIT_{AUTHOR,COMMITTER}_DATE=2024-05-06T07:08:09Z; '
-HOST_LIMITS = re.compile(r"^landlock backend: |^fell back to |^this kernel|^the command runs as the "
-                         r"host's root|seccomp listener|reading the command's memory")
+HOST_LIMITS = re.compile(r"^landlock backend: |^fell back to |^this kernel|seccomp listener|"
+                         r"^the command runs as the host's root|reading the command's memory")
 
 
 class Failure(Exception):

@@ -85,7 +85,7 @@ static long start_interpreter(const struct starter *starter, long arguments[ARGU
     int code = errno;
     char *interpreter = read_interpreter(redirect(script, buffer), line, &argument);
     errno = code;
-    if (!is_redirected(interpreter) || !given || !*given)
+    if (!interpreter || !is_redirected(interpreter) || !given || !*given)
         return failure;
     size_t count = 0;
     while (given[count])
