@@ -172,7 +172,7 @@ grants_and_revokes_a_credential() {
 --revoke --allow-host allowed.test|would stay allowed by the rule for *.test
 --revoke --allow-host example.org|has no --allow-host example.org
 --grant|no rule to change
---grant --allow-host example.org --ro /usr|--ro cannot be changed
+--grant --allow-host example.org --hide /usr|--hide cannot be changed
 --grant --net host|--net cannot be changed
 --grant --allow-host example.org --publish 80|cannot listen
 --grant --credential UNSET@allowed.test|export it

@@ -6,9 +6,9 @@
 #include "plan/rule_change.h"
 #include "policy/credential.h"
 #include "policy/options.h"
-#include "proxy/proxy_protocol.h"
 #include "session/control_socket.h"
 #include "session/daemon.h"
+#include "session/live.h"
 #include "util/io.h"
 #include "util/memory.h"
 #include "util/process.h"
@@ -183,10 +183,11 @@ static int check_changeable(const struct invocation *invocation, struct error *e
         return -1;
     JSON_EACH (member, given) {
         const struct option *option = option_by_key(member->string);
-        if (!option || !is_among(option->name, CHANGEABLE_FLAGS))
+        if (!option || !is_among(option->name, CHANGEABLE_FLAGS " ro rw"))
             return fail(error,
                         "--%s cannot be changed in a sandbox that is running (give it to --start; "
-                        "only --allow-host, --deny-host, --host-port, --publish, --allow-http and "
+                        "only --ro, --rw, --allow-host, --deny-host, --host-port, --publish, "
+                        "--allow-http and "
                         "--credential can change)",
                         option ? option->name : member->string);
     }
@@ -204,7 +205,7 @@ static int send_change(int socket, const struct invocation *invocation, struct e
         if (grants && getenv(name))
             strlist_set(&values, name, getenv(name));
     }
-    proxy_rules_code(&(struct coder){.out = &text}, &rules, &values);
+    rule_change_code(&(struct coder){.out = &text}, &rules, &values);
     AUTO_CLOSE int memfd = memfd_text_create(&text);
     if (memfd < 0 ||
         message_send(socket, CONTROL_CHANGE_RULES, &grants, sizeof grants, &memfd, 1) < 0)

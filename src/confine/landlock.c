@@ -331,6 +331,15 @@ int landlock_allow_reopening(const struct plan *plan, int ruleset, int fd, struc
     return 0;
 }
 
+int landlock_allow_mount(const struct plan *plan, int ruleset, const struct mount *entry, int tree,
+                         struct error *error)
+{
+    struct ruleset existing = {ruleset, rights_of_abi(plan->host.landlock_abi), error};
+    if (add_rule(&existing, tree, entry->mode, rights_of(plan, entry)) < 0)
+        return fail_errno(error, "cannot grant it with Landlock");
+    return 0;
+}
+
 int landlock_enter(int ruleset, struct error *error)
 {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||

@@ -22,6 +22,9 @@ int landlock_build(const struct landlock_request *request, struct error *error);
 bool landlock_has_piece(const struct strlist *pieces, const struct stat *directory);
 /* Lets the command open /dev/fd/N for a terminal or file that it can read and write already. */
 int landlock_allow_reopening(const struct plan *plan, int ruleset, int fd, struct error *error);
+/* Adds the rule for an entry that is mounted later. It holds for the commands that start after. */
+int landlock_allow_mount(const struct plan *plan, int ruleset, const struct mount *entry, int tree,
+                         struct error *error);
 int landlock_enter(int ruleset, struct error *error);
 /* For sbxrun's own helpers: gives up all files, or all but reading them, where the kernel can. */
 int landlock_close_files(bool keeps_reading, struct error *error);

@@ -237,6 +237,19 @@ int runner_change_rules(struct runner *runner, const struct policy *before,
     return 0;
 }
 
+int runner_change_path(struct runner *runner, bool grants, const char *path, bool writable,
+                       struct error *error)
+{
+    struct sandbox *sandbox = runner->sandbox;
+    return (grants ? granted_paths_add : granted_paths_remove)(
+        &sandbox->granted_paths, sandbox->context.plan, path, writable, error);
+}
+
+const struct granted_paths *runner_granted_paths(const struct runner *runner)
+{
+    return &runner->sandbox->granted_paths;
+}
+
 void runner_drain_denials(struct runner *runner)
 {
     proxy_launcher_drain(runner->sandbox->launcher);

@@ -3,6 +3,7 @@
 
 #include "job/job.h"
 #include "proxy/proxy_protocol.h"
+#include "sandbox/granted_paths.h"
 
 struct plan;
 struct runner;
@@ -37,6 +38,9 @@ int runner_change_rules(struct runner *runner, const struct policy *before,
                         const struct policy *after, const struct strlist *values,
                         struct error *error);
 /* Passes on the denials that the proxy has reported so far. */
+int runner_change_path(struct runner *runner, bool grants, const char *path, bool writable,
+                       struct error *error);
+const struct granted_paths *runner_granted_paths(const struct runner *runner);
 void runner_drain_denials(struct runner *runner);
 struct usage runner_usage(const struct runner *runner);
 /* Freezes or thaws every process, and holds the deadlines of the jobs from runner_run(). */

@@ -24,8 +24,14 @@
 static bool may_connect(const struct call *call, int file)
 {
     const struct mount *mount = call_writable_mount(call, file);
-    if (!mount || mount->kind == MOUNT_SCRATCH || S_ISSOCK(mount->mode))
+    if (!mount || S_ISSOCK(mount->mode))
         return mount;
+    /* --grant can mount a directory of the host's in a private one, which the plan does not show.
+     */
+    struct stat socket, scratch;
+    if (mount->kind == MOUNT_SCRATCH)
+        return !mount->dest || (fstat(file, &socket) == 0 && stat(mount->dest, &scratch) == 0 &&
+                                socket.st_dev == scratch.st_dev);
     struct statx status;
     const struct timespec *started_at = &call->notifier->started_at;
     if (statx(file, "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 ||

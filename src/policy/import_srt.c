@@ -185,7 +185,8 @@ static int add_credential(struct import *import, const char *key, const cJSON *e
     if (!name)
         return fail(import->error, "expected an object with a %s", is_variable ? "name" : "path");
     if (strcmp(json_text(json_get(entry, "mode")) ?: "", "deny") != 0)
-        strlist_printf(import->notes, "narrower: %s: \"%s\" is withheld (to mask it, use \"credential\")", key,
+        strlist_printf(import->notes,
+                       "narrower: %s: \"%s\" is withheld (to mask it, use \"credential\")", key,
                        name);
     if (!is_variable)
         return add_path(import, key, name, list);

@@ -203,7 +203,7 @@ const struct option options[] = {
     {"list", NULL, "list named sandboxes, or with --in detached commands", MODE(LIST, NULL)},
     {"pause", "NAME", "pause every process in a named sandbox", MODE(PAUSE, &word_type)},
     {"resume", "NAME", "resume a paused sandbox", MODE(RESUME, &word_type)},
-    {"grant", "NAME", "add the network flags that follow to a named sandbox",
+    {"grant", "NAME", "add the hosts and paths that follow to a named sandbox",
      MODE(GRANT, &word_type)},
     {"revoke", "NAME", "take them away, and close their connections", MODE(REVOKE, &word_type)},
     {"stop", "NAME", "stop a named sandbox and all of its processes", MODE(STOP, &word_type)},

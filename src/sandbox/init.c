@@ -308,6 +308,18 @@ static int drop_privileges(struct init *init)
     return capabilities_reduce(keep, &init->error);
 }
 
+/* For sandbox/granted_paths.h. Init is not dumpable, so nobody else could open these. */
+static int send_mounts(const struct init *init)
+{
+    if (!plan_has_namespaces(init->plan))
+        return 0;
+    AUTO_CLOSE int mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    const int fds[] = {mounts, init->context->ruleset};
+    return mounts < 0
+               ? -1
+               : message_send(init->init_socket, MSG_MOUNTS, NULL, 0, fds, 1U + (fds[1] >= 0));
+}
+
 static int report_ready(struct init *init)
 {
     const struct child_context *context = init->context;
@@ -320,7 +332,8 @@ static int report_ready(struct init *init)
     if (context->watchdog_socket >= 0 &&
         message_send(context->watchdog_socket, MSG_READY, NULL, 0, fds, count) < 0)
         return fail_errno(&init->error, "cannot report to the watchdog");
-    if (context->is_live && message_send(init->init_socket, MSG_READY, NULL, 0, fds, count) < 0)
+    if (context->is_live && (send_mounts(init) < 0 ||
+                             message_send(init->init_socket, MSG_READY, NULL, 0, fds, count) < 0))
         return fail_errno(&init->error, "cannot report to the supervisor");
     return 0;
 }

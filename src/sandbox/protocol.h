@@ -21,7 +21,8 @@ enum message_type {
     MSG_HOST_REFUSES, /* struct failure */
     MSG_CACHES_FAIL,  /* struct failure */
     MSG_TRUST_FILES,  /* those of plan/trust.h, open for writing */
-    MSG_READY,        /* with namespaces: the tmpfs, and the list of System V memory if any */
+    MSG_MOUNTS, /* from init, before that is ready: the mount namespace, and the ruleset if any */
+    MSG_READY,  /* with namespaces: the tmpfs, and the list of System V memory if any */
 
     /* On the job socket, to the keeper */
     MSG_START,  /* struct start, with its descriptors; the keeper passes it on to the target */

@@ -84,6 +84,7 @@ void sandbox_destroy(struct sandbox *sandbox)
 {
     watchdog_stop(sandbox);
     freezer_close(&sandbox->freezer);
+    granted_paths_close(&sandbox->granted_paths);
     close_fd(&sandbox->keeper);
     watch_close(&sandbox->init_socket);
     if (sandbox->init)
@@ -231,6 +232,10 @@ static enum outcome await(struct sandbox *sandbox, uint32_t wanted, struct failu
             return message.type == MSG_HOST_REFUSES  ? NO_NAMESPACES
                    : message.type == MSG_CACHES_FAIL ? NO_CACHES
                                                      : FAILED;
+        if (message.type == MSG_MOUNTS) {
+            sandbox->granted_paths.mounts = take_fd(&message.fds[0]);
+            sandbox->granted_paths.ruleset = take_fd(&message.fds[1]);
+        }
     } while (message.type != wanted);
     if (wanted == MSG_READY)
         watchdog_take_fds(sandbox, &message);
@@ -364,6 +369,7 @@ static struct sandbox *sandbox_create(struct loop *loop, struct plan *plan, bool
                     .ruleset = -1,
                     .staging = -1},
         .watchdog = {.socket = -1, .memory = {.staging = -1, .shared_memory = -1}},
+        .granted_paths = {.mounts = -1, .ruleset = -1},
         .keeper = -1,
     };
     return sandbox;

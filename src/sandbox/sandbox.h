@@ -4,6 +4,7 @@
 #include "proxy/proxy_launcher.h"
 #include "sandbox/child_context.h"
 #include "sandbox/freezer.h"
+#include "sandbox/granted_paths.h"
 #include "sandbox/memory_gauge.h"
 #include "sandbox/mount_watcher.h"
 #include "sandbox/sandbox_info.h"
@@ -41,6 +42,7 @@ struct sandbox {
     struct watch init_socket, init_exit;
     struct watchdog watchdog;
     struct mount_watcher mount_watcher;
+    struct granted_paths granted_paths;
     struct proxy_launcher *launcher; /* NULL without a network of its own */
     int keeper;                      /* a job socket that no job has taken yet, or -1 */
     const struct sandbox_observer *observer;

@@ -46,7 +46,7 @@ enum control_type {
     CONTROL_NEW_STATE, /* the session state, after a change of the rules; whether one was revoked */
     CONTROL_QUESTION,  /* struct destination, and the socket of job/asker.h */
 
-    /* client: whether it grants; a memfd from proxy_rules_code(). Answered with STATUS or INVALID.
+    /* client: whether it grants; a memfd from rule_change_code(). Answered with STATUS or INVALID.
      */
     CONTROL_CHANGE_RULES,
 };

@@ -179,7 +179,7 @@ static int change_rules(struct client *client, const struct message *message)
     if (!message_body(message, &change.grants, sizeof change.grants) ||
         memfd_text_read(message->fds[0], &text) < 0)
         return -1;
-    proxy_rules_code(&(struct coder){.in = text.data, .left = text.length}, &change.rules,
+    rule_change_code(&(struct coder){.in = text.data, .left = text.length}, &change.rules,
                      &change.values);
     bool has_changed;
     int status = live_change_rules(&client->daemon->live, &change, &has_changed, &error);

@@ -394,5 +394,10 @@ void live_put_members(struct buffer *out, const struct live *live)
     json_put_int(out, "running_calls", running);
     json_begin_object(out, "rules");
     policy_put_rules(out, live->policy);
+    const struct granted_paths *paths = live->runner ? runner_granted_paths(live->runner) : NULL;
+    if (paths && paths->ro.count)
+        json_put_strings(out, "ro", &paths->ro);
+    if (paths && paths->rw.count)
+        json_put_strings(out, "rw", &paths->rw);
     json_end_object(out);
 }

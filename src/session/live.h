@@ -7,6 +7,7 @@
 #include "session/audit.h"
 #include "session/session.h"
 #include "util/buffer.h"
+#include "util/coder.h"
 #include "util/units.h"
 
 #include <stdint.h>
@@ -84,6 +85,8 @@ struct rule_change {
     struct strlist values; /* NAME=VALUE, for the credentials that it grants */
 };
 
+/* Packs a change for the control socket. */
+void rule_change_code(struct coder *coder, struct policy *rules, struct strlist *values);
 /* live_rules.c. A change can take effect and still fail, if it cannot be logged. */
 int live_change_rules(struct live *live, const struct rule_change *change, bool *has_changed,
                       struct error *error);

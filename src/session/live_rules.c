@@ -9,6 +9,7 @@
 #include "json.h"
 #include "plan/rule_change.h"
 #include "policy/credential.h"
+#include "proxy/proxy_protocol.h"
 #include "util/memory.h"
 
 #include <string.h>
@@ -70,8 +71,6 @@ static int keep_values(const struct policy *before, const struct policy *after,
 static int prepare(const struct live *live, struct policy *next, const struct rule_change *change,
                    struct strlist *values, struct error *error)
 {
-    if (live->ending || !live->runner)
-        return fail(error, "sandbox %s is stopping", live->name);
     if (!live->policy->rules_may_change)
         return fail(error,
                     "sandbox %s shares the whole network, so it has no rules (start it without "
@@ -89,13 +88,36 @@ static int prepare(const struct live *live, struct policy *next, const struct ru
     return log_change(live, "grant", &change->rules, error);
 }
 
-int live_change_rules(struct live *live, const struct rule_change *change, bool *has_changed,
-                      struct error *error)
+static int log_path(const struct live *live, const char *event, const char *key, char *path,
+                    struct error *error)
+{
+    AUTO_BUFFER struct buffer members = {0};
+    json_put_strings(&members, key, &(struct strlist){(char *[]){path, NULL}, 1});
+    return audit_write(&live->audit, event, &members, error);
+}
+
+static int change_path(struct live *live, bool grants, const char *key, char *path,
+                       struct error *error)
+{
+    struct error ignored;
+    if (grants && log_path(live, "grant", key, path, error) < 0)
+        return -1;
+    if (runner_change_path(live->runner, grants, path, strcmp(key, "rw") == 0, error) < 0) {
+        if (grants)
+            (void)log_path(live, "grant_failed", key, path, &ignored);
+        return fail_context(error, "--%s %.300s", key, path);
+    }
+    if (!grants && log_path(live, "revoke", key, path, error) < 0)
+        return fail_hint(error, "the path is revoked all the same");
+    return 0;
+}
+
+static int change_network(struct live *live, const struct rule_change *change, bool *has_changed,
+                          struct error *error)
 {
     AUTO_POLICY struct policy next = {0};
     AUTO_STRLIST struct strlist values = {0};
     struct error ignored;
-    *has_changed = false;
     if (prepare(live, &next, change, &values, error) < 0)
         return -1;
     if (runner_change_rules(live->runner, live->policy, &next, &values, error) < 0) {
@@ -109,6 +131,30 @@ int live_change_rules(struct live *live, const struct rule_change *change, bool 
     if (!change->grants && log_change(live, "revoke", &change->rules, error) < 0)
         return fail_hint(error, "the rules are revoked all the same");
     return status;
+}
+
+int live_change_rules(struct live *live, const struct rule_change *change, bool *has_changed,
+                      struct error *error)
+{
+    AUTO_BUFFER struct buffer network = {0};
+    *has_changed = false;
+    if (live->ending || !live->runner)
+        return fail(error, "sandbox %s is stopping", live->name);
+    STRLIST_EACH (path, &change->rules.ro)
+        if (change_path(live, change->grants, "ro", path, error) < 0)
+            return -1;
+    STRLIST_EACH (path, &change->rules.rw)
+        if (change_path(live, change->grants, "rw", path, error) < 0)
+            return -1;
+    policy_put_rules(&network, &change->rules);
+    return network.length ? change_network(live, change, has_changed, error) : 0;
+}
+
+void rule_change_code(struct coder *coder, struct policy *rules, struct strlist *values)
+{
+    proxy_rules_code(coder, rules, values);
+    code_list(coder, &rules->ro);
+    code_list(coder, &rules->rw);
 }
 
 void live_note_decision(struct live *live, const struct decision *decision)
