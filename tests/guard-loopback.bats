@@ -12,11 +12,8 @@ ports() {
     use_fixture race
 }
 
-# Skips on an imitated host that gives the command no loopback, and so nothing to test.
-need_loopback() {
-    confined python3 -c 'import socket; socket.socket()'
-    [[ $(field .success) == true ]] || skip "this host gives the keeper no seccomp listener or no memory access"
-}
+# The caller keeps its IDs, since an imitated host may have to map them again.
+IN_OWN_NETWORK=(unshare --net --user --map-current-user --keep-caps)
 
 # bats test_tags=vm
 @test "no spelling of the loopback reaches a server of the host's" {
@@ -49,14 +46,14 @@ need_loopback() {
         done
     done
     ./race bind "$PORT" 100000
-    if TEST_HOST='' have_namespaces; then unshare -Urn ./race expose 0 100000; fi
+    if TEST_HOST='' have_namespaces; then "${IN_OWN_NETWORK[@]}" ./race expose 0 100000; fi
 }
 
 @test "in Docker too, a racing thread listens on no port of the host's, or at least on no other interface" {
     ports
     imitate docker
     need_landlock
-    BACKEND=landlock need_loopback
+    need_listener
     SBXRUN_LANDLOCK_ABI=6 sbx ./race listen 0 500
     expect '.exit_code == 1'
     sbx ./race expose 0 500
@@ -67,7 +64,7 @@ need_loopback() {
 @test "a server inside takes no port from the host, and the host's take none from it" {
     ports
     check() {
-        need_loopback
+        [[ $BACKEND != landlock ]] || need_listener
         serve tcp 0
         local host_server=$PID
         rm -f serving stop
@@ -88,7 +85,7 @@ need_loopback() {
 @test "a port that the command has given up does not lead to whoever takes it on the host" {
     ports
     need_landlock
-    BACKEND=landlock need_loopback
+    need_listener
     for backend in landlock none; do
         rm -f left taken stop
         background "$SBXRUN" --backend "$backend" --timeout 150 python3 ports.py come_back >result
@@ -140,19 +137,19 @@ need_loopback() {
         '0 4 01010101' '6 30 01000000' '1 25 6c6f00' '0 51 00000000'; do
         read -ra words <<<"$option"
         [[ ${words[0]} != 41 || -e /proc/net/if_inet6 ]] || continue
-        run unshare -Urn sh -c 'ip link set lo up && "$@"' sh "$SBXRUN" --backend landlock \
+        run "${IN_OWN_NETWORK[@]}" sh -c 'ip link set lo up && "$@"' sh "$SBXRUN" --backend landlock \
             python3 ports.py option "${words[@]}"
         expect '.exit_code == 1'
-        [[ ${words[0]} == 41 || ${words[1]} == 51 ]] || unshare -Urn sh -c 'ip link set lo up && "$@"' sh python3 ports.py option "${words[@]}"
+        [[ ${words[0]} == 41 || ${words[1]} == 51 ]] || "${IN_OWN_NETWORK[@]}" sh -c 'ip link set lo up && "$@"' sh python3 ports.py option "${words[@]}"
     done
 }
 
 @test "another machine cannot reach a server inside" {
     TEST_HOST='' need_namespaces
     need_landlock
-    BACKEND=landlock need_loopback
+    need_listener
     ports
-    unshare -Urn ip link add one type veth peer name two || skip "this kernel has no veth"
+    "${IN_OWN_NETWORK[@]}" ip link add one type veth peer name two || skip "this kernel has no veth"
     cat >two-machines <<'END'
 ip link set lo up
 "$SBXRUN" --backend landlock --net "$1" python3 ports.py serve 0.0.0.0 8080 >/dev/null &
@@ -168,14 +165,14 @@ status=$?
 touch stop && wait && rm made linked serving stop
 exit "$status"
 END
-    SBXRUN=$SBXRUN run -1 unshare -Urn sh two-machines none
+    SBXRUN=$SBXRUN run -1 timeout 150 "${IN_OWN_NETWORK[@]}" sh two-machines none
     [[ $output == *'refused'*'refused'* ]]
-    SBXRUN=$SBXRUN unshare -Urn sh two-machines host
+    SBXRUN=$SBXRUN timeout 150 "${IN_OWN_NETWORK[@]}" sh two-machines host
 }
 
 @test "another program on the host cannot use the proxy" {
     need_landlock
-    BACKEND=landlock need_loopback
+    need_listener
     ports
     background "$SBXRUN" --backend landlock --timeout 150 --allow-host allowed.test python3 ports.py use_proxy >result
     eventually test -e serving
