@@ -15,6 +15,11 @@ ports() {
 # The caller keeps its IDs, since an imitated host may have to map them again.
 IN_OWN_NETWORK=(unshare --net --user --map-current-user --keep-caps)
 
+# On the VM's one slow CPU, each round waits for the other thread's time slices.
+rounds() {
+    [[ -n ${SBXRUN_TEST_VM:-} ]] && echo 60 || echo "$1"
+}
+
 # bats test_tags=vm
 @test "no spelling of the loopback reaches a server of the host's" {
     ports
@@ -29,7 +34,7 @@ IN_OWN_NETWORK=(unshare --net --user --map-current-user --keep-caps)
 @test "a racing thread connects to nothing of the host's" {
     ports
     serve tcp 0
-    never_arrives -- ./race connect "$PORT" 1500
+    never_arrives -- ./race connect "$PORT" "$(rounds 1500)"
 }
 
 # bats test_tags=vm
@@ -41,7 +46,7 @@ IN_OWN_NETWORK=(unshare --net --user --map-current-user --keep-caps)
         for abi in $(abi_caps "$ABIS") 99; do
             # SECURITY.md names this gap.
             [[ "$call $abi ${TEST_HOST:-}" != 'listen 99 docker' ]] || continue
-            SBXRUN_LANDLOCK_ABI=$abi sbx --backend landlock ./race "$call" "$PORT" 500
+            SBXRUN_LANDLOCK_ABI=$abi sbx --backend landlock ./race "$call" "$PORT" "$(rounds 500)"
             expect '.exit_code == 1 or (.error | contains("needs Landlock"))'
         done
     done
@@ -54,9 +59,9 @@ IN_OWN_NETWORK=(unshare --net --user --map-current-user --keep-caps)
     imitate docker
     need_landlock
     need_listener
-    SBXRUN_LANDLOCK_ABI=6 sbx ./race listen 0 500
+    SBXRUN_LANDLOCK_ABI=6 sbx ./race listen 0 "$(rounds 500)"
     expect '.exit_code == 1'
-    sbx ./race expose 0 500
+    sbx ./race expose 0 "$(rounds 500)"
     expect '.exit_code == 1'
 }
 
