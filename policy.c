@@ -38,8 +38,9 @@ void policy_copy(struct policy *copy, const struct policy *policy)
     *copy = *policy;
     copy->cache_project = copy_string(policy->cache_project);
     copy->own_preset = copy_string(policy->own_preset);
-    copy->resolved = copy->warnings = (struct strlist){0};
+    copy->resolved = copy->warnings = copy->dropped_credentials = (struct strlist){0};
     strlist_add_all(&copy->warnings, &policy->warnings);
+    strlist_add_all(&copy->dropped_credentials, &policy->dropped_credentials);
     strlist_add_all(&copy->resolved, &policy->resolved);
     POLICY_OPTION_EACH (option) {
         if (is_text(option)) {
@@ -61,6 +62,7 @@ void policy_free(struct policy *policy)
             strlist_free(&OPTION_FIELD(struct strlist, policy, option));
     }
     strlist_free(&policy->resolved);
+    strlist_free(&policy->dropped_credentials);
     strlist_free(&policy->warnings);
     free(policy->cache_project);
     free(policy->own_preset);

@@ -76,6 +76,8 @@ struct policy {
     /* Paths that narrowing checked with their symlinks resolved. A symlink in one was swapped in
      * since, by a command that runs beside this one. */
     struct strlist resolved;
+    /* The variables of credentials that a request has dropped. Their values still must not show. */
+    struct strlist dropped_credentials;
     /* A request that moves the workdir keeps the cache store of its parent policy's project. */
     char *cache_project;
 

@@ -21,8 +21,8 @@ setup() {
 # Asserts that a shell line, whose $0 is the API's private part, prints this under each backend.
 client_prints() {
     for BACKEND in $(backends); do
-        confined --timeout 100 --allow-host allowed.test --credential TOKEN@allowed.test \
-            sh -ec "$2" "$API/private"
+        sbx --backend "$BACKEND" --timeout 100 --allow-host allowed.test \
+            --credential TOKEN@allowed.test sh -ec "$2" "$API/private"
         printed "$1"
         expect 'all(.denials[]; .kind != "http")'
     done

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2016,SC2030,SC2031
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load helpers
 load api
@@ -225,12 +225,13 @@ socket.create_connection(("allowed.test", 7001)).sendall(b"SSH-2.0-test\r\n")'
 
 @test "a request that drops a credential gets neither it nor its value" {
     printf '%s\n' '{"command": ["printenv", "TOKEN"], "credential": []}' \
+        '{"command": ["printenv", "COPY"], "credential": []}' \
         '{"command": ["printenv", "TOKEN"], "env": ["TOKEN"]}' \
         '{"command": ["true"], "credential": ["TOKEN@other.test"]}' \
         '{"command": ["sh", "-c", "curl -sS -u me:$TOKEN '"$API"'/private"]}' >requests
-    with_token --inherit-env --keep-order --batch requests
-    expect -s 'map(.status) == ["exited", "invalid_policy", "invalid_policy", "exited"] and
-        .[0].stdout == "" and .[3].stdout == "welcome\n"'
+    COPY=$DECOY with_token --inherit-env --keep-order --batch requests
+    expect -s 'map(.status) == ["exited", "exited", "invalid_policy", "invalid_policy", "exited"] and
+        .[0].stdout == "" and .[4].stdout == "welcome\n"'
     token_unseen
 }
 

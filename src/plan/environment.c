@@ -62,6 +62,14 @@ static void warn_if_unexpanded(struct plan *plan, const char *entry)
 /* Any variable may hold the value, as GH_TOKEN often repeats GITHUB_TOKEN. It does not join the
  * secrets that are masked in the output: that masking holds back a secret's first characters, which
  * would tell a command that reads its own output whether it had guessed them. */
+static void replace_value(struct plan *plan, const char *name, const char *value)
+{
+    AUTO_FREE char *placeholder = credential_placeholder(name, value);
+    STRLIST_EACH (entry, &plan->environment)
+        for (char *at = strchr(entry, '='); at && (at = strstr(at, value)); at += strlen(value))
+            memcpy(at, placeholder, strlen(value));
+}
+
 static int replace_credentials(struct plan *plan, struct error *error)
 {
     STRLIST_EACH (rule, &plan->policy.credential) {
@@ -69,12 +77,14 @@ static int replace_credentials(struct plan *plan, struct error *error)
         const char *value = strlist_get(&plan->host.environment, name);
         if (credential_check_value(name, value, error) < 0)
             return -1;
-        AUTO_FREE char *placeholder = credential_placeholder(name, value);
         if (!strlist_get(&plan->policy.env, name))
-            strlist_set(&plan->environment, name, placeholder);
-        STRLIST_EACH (entry, &plan->environment)
-            for (char *at = strchr(entry, '='); at && (at = strstr(at, value)); at += strlen(value))
-                memcpy(at, placeholder, strlen(value));
+            strlist_set(&plan->environment, name, value);
+        replace_value(plan, name, value);
+    }
+    STRLIST_EACH (name, &plan->policy.dropped_credentials) {
+        const char *value = strlist_get(&plan->host.environment, name);
+        if (value && *value)
+            replace_value(plan, name, value);
     }
     return 0;
 }

@@ -193,8 +193,9 @@ static int narrow_environment(struct policy *narrowed, const struct policy *pare
     STRLIST_EACH (rule, &parent_policy->credential) {
         AUTO_FREE char *name = credential_name(rule);
         if (!credentials_have_name(&narrowed->credential, name))
-            strlist_add(&withheld, name);
+            strlist_add(&narrowed->dropped_credentials, name);
     }
+    strlist_add_all(&withheld, &narrowed->dropped_credentials);
     strlist_add_all(&withheld, &asked->unset_env);
     withhold(narrowed, &withheld);
     return 0;

@@ -25,7 +25,7 @@ static const char *const variables[] = {
 
 static char *path_of(enum trust_file file, const char *parent)
 {
-    return format_string("%s" TRUST_DIRECTORY "/%s", parent, trust_file_names[file]);
+    return format_string("%s/" TRUST_DIRECTORY "/%s", parent, trust_file_names[file]);
 }
 
 /* Of two values for a property Java takes the later, so the caller's own options still win. */

@@ -3,8 +3,8 @@
 
 #include "policy.h"
 
-/* Where the files are in a sandbox with mounts. Otherwise they are in its private directory. */
-#define TRUST_DIRECTORY "/.sbxrun"
+/* It is at the top of a sandbox with mounts, and otherwise in the sandbox's private directory. */
+#define TRUST_DIRECTORY ".sbxrun"
 
 enum trust_file {
     TRUST_BUNDLE,

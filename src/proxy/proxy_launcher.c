@@ -58,7 +58,8 @@ struct proxy_launcher {
     bool is_serving; /* the proxy has been given the sockets */
     int trust_files[TRUST_FILE_COUNT];
     struct strlist published_rules;
-    struct error *awaited; /* where the next PROXY_DONE goes; NULL once it has come */
+    bool awaits_done;
+    struct error done; /* what the last PROXY_DONE said */
 };
 
 static void close_sockets(struct proxy_launcher *launcher)
@@ -124,8 +125,9 @@ static bool receive_report(struct proxy_launcher *launcher)
         forward_use(launcher, &message);
     else if (message.type == PROXY_QUESTION || message.type == PROXY_DECISION)
         forward_question(launcher, &message);
-    else if (message.type == PROXY_DONE && launcher->awaited)
-        fail(TAKE(launcher->awaited), "%s", message.body);
+    else if (message.type == PROXY_DONE)
+        fail(&launcher->done, "%s", message.body);
+    launcher->awaits_done &= message.type != PROXY_DONE;
     return true;
 }
 
@@ -166,14 +168,14 @@ static _Noreturn void exec_proxy(int socket_fd)
 static int await_done(struct proxy_launcher *launcher, struct error *error)
 {
     uint64_t deadline_ms = now_ms() + DONE_TIMEOUT_MS;
-    launcher->awaited = error;
+    launcher->awaits_done = true;
     for (uint64_t now;
-         launcher->awaited && launcher->proxy_socket.loop && (now = now_ms()) < deadline_ms;)
+         launcher->awaits_done && launcher->proxy_socket.loop && (now = now_ms()) < deadline_ms;)
         if (poll(&(struct pollfd){launcher->proxy_socket.fd, POLLIN, 0}, 1,
                  (int)(deadline_ms - now)) > 0)
             receive_report(launcher);
-    if (!TAKE(launcher->awaited))
-        return error->text[0] ? -1 : 0;
+    if (!launcher->awaits_done)
+        return launcher->done.text[0] ? fail(error, "%s", launcher->done.text) : 0;
     (void)kill(launcher->proxy, SIGKILL);
     return fail(error, "the proxy has ended, so no host can be reached");
 }

@@ -252,9 +252,9 @@ static enum outcome provide_trust_files(struct sandbox *sandbox, struct failure 
     AUTO_MESSAGE struct message files;
     memset(files.fds, -1, sizeof files.fds);
     int top = sandbox->context.scratch.lock;
-    int status = mkdirat(top, TRUST_DIRECTORY + 1, 0700);
+    int status = mkdirat(top, TRUST_DIRECTORY, 0700);
     for (size_t i = 0; status >= 0 && i < COUNT_OF(trust_file_names); i++) {
-        AUTO_FREE char *path = path_join(TRUST_DIRECTORY + 1, trust_file_names[i]);
+        AUTO_FREE char *path = path_join(TRUST_DIRECTORY, trust_file_names[i]);
         status = files.fds[i] = open_beneath(top, path, O_WRONLY | O_CREAT | O_EXCL, 0600);
     }
     if (status < 0 && fail_errno(&failure->error, "cannot make the sandbox's certificate files"))

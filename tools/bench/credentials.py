@@ -63,7 +63,7 @@ def main() -> None:
         small = ["curl", "-sS", f"https://127.0.0.1:{port}/small"]
         plain, flagged = time_in_turn(30, [*allowed, *small], [*opened, *small])
         row("One small request by curl with --credential",
-            f"{flagged.ms:.1f} ms, {flagged.ms - plain.ms:.1f} ms more than with --allow-host alone")
+            f"{flagged.ms:.1f} ms, {flagged.ms - plain.ms:.1f} ms more than without")
         measure_rate(opened, port)
 
 
