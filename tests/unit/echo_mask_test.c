@@ -45,6 +45,23 @@ static void test_any_split_is_masked(const struct echo_mask *mask, const char *p
     CHECK(!strstr(escaped, "Decoy"));
 }
 
+static void test_any_length_is_found_at_any_place(void)
+{
+    for (int round = 0; round < 3000; round++) {
+        char value[100] = "", text[200] = "";
+        size_t length = CREDENTIAL_MIN_LENGTH + random_below(80), place = random_below(60);
+        for (size_t i = 0; i < length; i++)
+            value[i] = (char)('!' + random_below('~' - '!'));
+        AUTO_FREE char *placeholder = credential_placeholder("TOKEN", value);
+        struct echo_mask mask = {0};
+        echo_mask_add(&mask, value, placeholder);
+        snprintf(text, sizeof text, "%*s%s", (int)place, "", value);
+        echo_mask_apply(&mask, text, strlen(text), true);
+        CHECK_EQUAL(text + place, placeholder);
+        echo_mask_free(&mask);
+    }
+}
+
 static void test_a_right_guess_waits_as_a_wrong_one_does(const struct echo_mask *mask)
 {
     char right[] = "echo: ghp_Dec", wrong[] = "echo: ghp_Dex", line[] = "ghp_Dec\n";
@@ -84,6 +101,7 @@ int main(void)
     test_any_split_is_masked(&mask, placeholder);
     test_a_right_guess_waits_as_a_wrong_one_does(&mask);
     echo_mask_free(&mask);
+    test_any_length_is_found_at_any_place();
     test_placeholders();
     test_roots_take_only_whole_certificates();
     return 0;
