@@ -185,6 +185,13 @@ END
     expect '.error | contains("--net host")'
 }
 
+@test "a port is not granted on a host where it would not work" {
+    imitate wsl
+    start
+    sbx --grant box --host-port 7000
+    expect '.error | contains("does not work on this host")'
+}
+
 cannot_grant_itself() {
     cp "$SBXRUN" sbxrun
     start --rw "$XDG_RUNTIME_DIR" --env XDG_RUNTIME_DIR

@@ -6,6 +6,7 @@
 #include "job/asker.h"
 #include "job/job_private.h"
 #include "measure/measure.h"
+#include "plan/mediation.h"
 #include "plan/other_program.h"
 #include "plan/rule_change.h"
 #include "sandbox/sandbox.h"
@@ -230,6 +231,8 @@ int runner_change_rules(struct runner *runner, const struct policy *before,
         return fail(error,
                     "the %s backend has no proxy on this host, so there are no rules to change",
                     sandbox->info.backend);
+    if (after->host_port.count && plan_mediation(sandbox->context.plan) != MEDIATION_FULL)
+        return fail(error, "--host-port does not work on this host (sbxrun --check says why)");
     if (proxy_launcher_change_rules(sandbox->launcher, after, values, error) < 0)
         return -1;
     environment_follow_rules(&sandbox->info.environment, before, after, values,
