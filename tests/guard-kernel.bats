@@ -4,6 +4,9 @@
 
 load guards
 
+# Which preset blocks what does not depend on the kernel, and the VM is slow.
+[[ -z ${SBXRUN_TEST_VM:-} ]] || PRESETS=basic
+
 # The probe's arguments are invalid, so any answer but a refusal comes from behind the filter. Some
 # calls look at capabilities first, which a user namespace supplies for the run outside.
 shut() {
