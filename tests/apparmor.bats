@@ -5,8 +5,8 @@
 load helpers
 
 setup() {
-    [[ ${SBXRUN_TEST_VM:-} == apparmor ]] || skip "this kernel has not loaded sbxrun's AppArmor profile"
     setup_scratch
+    [[ ${SBXRUN_TEST_VM:-} == apparmor ]] || skip "this kernel has not loaded sbxrun's AppArmor profile"
 }
 
 # Runs a command as any user's runs on Ubuntu: see tests/vm/ubuntu.profile.
