@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Layers under a named sandbox, an MCP server and a person's terminal.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load helpers
 load workspace

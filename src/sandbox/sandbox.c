@@ -223,7 +223,10 @@ static enum outcome await(struct sandbox *sandbox, uint32_t wanted, struct failu
 {
     AUTO_MESSAGE struct message message;
     do {
-        if (message_receive(sandbox->init_socket.fd, &message, 0) <= 0) {
+        int status = message_receive(sandbox->init_socket.fd, &message, 0);
+        if (status < 0 && errno == EMFILE && fail_errno(&failure->error, "cannot hear from init"))
+            return FAILED;
+        if (status <= 0) {
             fail(&failure->error, "the sandbox ended during set-up%s",
                  cgroup_oom_kills(&sandbox->context.cgroup) ? " (raise --memory)" : "");
             return FAILED;
