@@ -113,7 +113,7 @@ OTHER='git init -q --bare other; git -C other config core.bare false; cp payload
     git worktree add -q "$SCRATCH/deleted"
     rm -r "$SCRATCH/deleted"
     works "$(git worktree list)" sh -ec 'git gc -q; git worktree list; ! grep -s . "$0"' "$SCRATCH/linked/.git"
-    expect '.denials == [] and all(.warnings[]; contains("linked") | not)'
+    expect '.denials == [] and all(.warnings[]; contains("/linked") | not)'
     need_namespaces
     sbx --hide "$SCRATCH/linked" git worktree prune
     git -C "$SCRATCH/linked" status

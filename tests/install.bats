@@ -133,8 +133,8 @@ END
     readelf --wide --sections "$SBXRUN" | grep -E '\.note\.dlopen +NOTE .* A +0 +0 +4$'
     refute "$REPO/tools/dlopen-sonames" /usr/bin/true
 
-    # No library can be loaded without a row in the table.
-    [[ $(cd "$REPO" && grep -rlE '\bdlm?open\(' -- *.c src) == src/util/library.c ]]
+    # No library can be loaded without a row in the table. src/preload/library runs in the command.
+    [[ $(cd "$REPO" && grep -rlE --exclude-dir=library '\bdlm?open\(' -- *.c src) == src/util/library.c ]]
 }
 
 @test "the tarball builds a Debian package that passes lintian and runs" {
