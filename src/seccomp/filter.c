@@ -164,7 +164,7 @@ static void add_observer(struct filter *filter, const struct policy *policy)
 int filter_create(struct filter *filter, const struct policy *policy, unsigned traits,
                   struct error *error)
 {
-    if (choose(filter, policy, traits & FILTER_STOCK_TRAITS, error) < 0)
+    if (choose(filter, policy, traits & (FILTER_STOCK_TRAITS | FILTER_NO_MEMFD), error) < 0)
         return -1;
     filter->traits |= traits;
     if (traits & (FILTER_LOOPBACK | FILTER_HOLDS_SOCKETS))
