@@ -38,7 +38,7 @@ enter_internet() {
     exec nsenter --target "$INTERNET_PID" --net --mount "${user[@]}" "$@"
 }
 
-start_api() {
+setup_file() {
     start_internet
     [[ -n ${INTERNET_PID:-} ]] || return 0
     make_certificates 2>/dev/null
@@ -48,13 +48,14 @@ start_api() {
     eventually test -e "$INTERNET/api-ready"
 }
 
-stop_api() {
+teardown_file() {
     [[ -z ${API_PID:-} ]] || kill "$API_PID"
     stop_internet
 }
 
 # The caller has the token, and trusts the API's root but no other private one.
-join_api() {
+setup() {
+    setup_scratch
     join_internet
     local name
     for name in $(compgen -e | grep -iE '_CA_|CAINFO|CAFILE|_CERT|^JAVA|^npm_|^PIP_'); do

@@ -5,19 +5,6 @@
 load helpers
 load api
 
-setup_file() {
-    start_api
-}
-
-teardown_file() {
-    stop_api
-}
-
-setup() {
-    setup_scratch
-    join_api
-}
-
 # Asserts that a shell line, whose $0 is the API's private part, prints this under each backend.
 client_prints() {
     for BACKEND in $(backends); do

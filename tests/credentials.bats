@@ -4,19 +4,6 @@
 load helpers
 load api
 
-setup_file() {
-    start_api
-}
-
-teardown_file() {
-    stop_api
-}
-
-setup() {
-    setup_scratch
-    join_api
-}
-
 with_token() {
     sbx --backend "${BACKEND:-auto}" --allow-host allowed.test --credential TOKEN@allowed.test "$@"
 }

@@ -4,19 +4,6 @@
 load helpers
 load api
 
-setup_file() {
-    start_api
-}
-
-teardown_file() {
-    stop_api
-}
-
-setup() {
-    setup_scratch
-    join_api
-}
-
 reading() {
     sbx --backend "${BACKEND:-auto}" --allow-http 'GET,HEAD allowed.test/repos/*' "$@"
 }

@@ -81,7 +81,7 @@ int plan_path_grant(const struct plan *plan, const char *path, bool writable, st
     int status = check_alone(wider, path, own, error);
     if (status == 0 && !own)
         status = fail(error, "it cannot be shared (give it to --start, which says why)");
-    if (status == 0)
+    else if (status == 0)
         *entry = (struct mount){.kind = MOUNT_BIND,
                                 .source = (char *)path,
                                 .dest = (char *)path,

@@ -13,13 +13,14 @@
 #define SANDBOXING                                                                                 \
     (RUNS | LIVE | IN(CALL) | IN(BATCH) | IN(CHECK) | IN(LIST_CACHES) | IN(CLEAR_CACHE))
 #define RULE_CHANGES (IN(GRANT) | IN(REVOKE))
+#define WITH_POLICY (SANDBOXING | RULE_CHANGES)
 #define IN_NAMED (IN(RUN) | IN(CALL) | IN(MCP) | IN(LIST) | IN(ATTACH) | IN(CANCEL))
 #define ONE_RESULT (~(IN(BATCH) | IN(MCP)))
 
 #define KEY(field, kept_as, value_type, rule)                                                      \
     .role = ROLE_POLICY, .offset = offsetof(struct policy, field), .shape = SHAPE_##kept_as,       \
     .type = (value_type), .narrowing = NARROW_##rule
-#define POLICY(...) KEY(__VA_ARGS__), .modes = SANDBOXING | RULE_CHANGES
+#define POLICY(...) KEY(__VA_ARGS__), .modes = WITH_POLICY
 #define LIMIT(field, value_type) POLICY(field, NUMBER, value_type, LOWER)
 #define FLAG(field, kept_as, value_type, in_modes)                                                 \
     .role = ROLE_INVOCATION, .offset = offsetof(struct invocation, field),                         \
@@ -33,7 +34,7 @@ const struct option options[] = {
      .heading = "Policy", .letter = 'p', POLICY(preset, CHOICE, &preset_type, CUSTOM)},
     {"policy", "FILE", "read policy keys from a JSON file; flags override it",
      .role = ROLE_POLICY_FILE, .shape = SHAPE_LIST, .type = &path_type,
-     .modes = SANDBOXING | RULE_CHANGES},
+     .modes = WITH_POLICY},
     {"backend", "NAME", "auto, namespaces, landlock, or none (unconfined)",
      POLICY(backend, CHOICE, &backend_type, NEVER)},
 
