@@ -99,6 +99,77 @@ refused() {
     done
 }
 
+@test "renaming the directories above a mount does not bring a socket within reach" {
+    IN_TMP=$(mktemp -d /tmp/granted.XXXXXX)
+    mkdir -p "$IN_TMP"/{a/ro,b/rw,c/named}
+    serve unix "$IN_TMP/b/rw/socket"
+    serve unix "$IN_TMP/c/named/socket"
+    sleep 0.05
+    SBXRUN_LANDLOCK_ABI=4 start --ro "$IN_TMP/a/ro" --rw "$IN_TMP/b/rw" --rw "$IN_TMP/c/named/socket"
+    serve unix "$IN_TMP/a/ro/socket"
+    sbx --in box --env "T=$IN_TMP" sh -ec './probe send connect unix $T/c/named/socket; mv $T/b $T/old-b
+        mkdir -p $T/b/rw; mv $T/a $T/b/rw/a; test -S $T/b/rw/a/ro/socket
+        ./probe send connect unix $T/b/rw/a/ro/socket || :'
+    expect '.success and (.stdout | split("denied") | length == 2)'
+    "$SBXRUN" --stop box
+    mv "$IN_TMP/b/rw" "$IN_TMP/b/named"
+    SBXRUN_LANDLOCK_ABI=4 start --rw "$IN_TMP/b/named" --rw "$IN_TMP/c/named/socket"
+    sbx --in box --env "T=$IN_TMP" sh -ec 'mv $T/c $T/old-c; mv $T/b $T/c; ./probe send connect unix $T/c/named/socket'
+    expect '.stdout | contains("denied")'
+    ./probe send connect unix "$IN_TMP/b/named/socket"
+}
+
+@test "a revocation removes the mount that was granted, wherever a command has moved it" {
+    IN_TMP=$(mktemp -d /tmp/granted.XXXXXX)
+    mkdir -p "$IN_TMP"/{a,b}/data
+    touch "$IN_TMP/b/data/kept"
+    start
+    sbx --grant box --rw "$IN_TMP/a/data" --ro "$IN_TMP/b/data"
+    sbx --in box --env "T=$IN_TMP" sh -ec 'mv $T/a $T/moved; mv $T/b $T/a'
+    expect .success
+    sbx --revoke box --rw "$IN_TMP/a/data"
+    expect '.rules | keys == ["ro"]'
+    sbx --in box --env "T=$IN_TMP" sh -c 'ls $T/a/data; echo >$T/moved/data/new'
+    expect '.stdout == "kept\n"'
+    [ ! -e "$IN_TMP/a/data/new" ]
+    refused 'moved another mount there' --grant box --rw "$IN_TMP/a/data"
+}
+
+@test "a path that is in use does not keep the rest from being revoked" {
+    mkdir "$HOME/data"
+    start
+    sbx --grant box --ro "$OUTSIDE" --rw "$HOME/data" --allow-host example.test
+    background "$SBXRUN" --in box --chdir "$OUTSIDE" sh -c 'touch "$0/inside"; sleep 20' "$WORK" >/dev/null
+    eventually test -e inside
+    refused 'end the commands that use it' --revoke box --ro "$OUTSIDE" --rw "$HOME/data" --allow-host example.test
+    sbx --list
+    expect '.[0].rules | keys == ["ro"]'
+}
+
+@test "a revocation leaves the sandbox's own file, and a replaced file is not granted in silence" {
+    IN_TMP=$(mktemp -d /tmp/granted.XXXXXX)
+    echo host | tee "$IN_TMP/note" >"$IN_TMP/next"
+    start
+    sbx --in box sh -ec 'mkdir "$0"; echo own >"$0/note"' "$IN_TMP"
+    "$SBXRUN" --grant box --ro "$IN_TMP/note"
+    "$SBXRUN" --grant box --ro "$IN_TMP/note"
+    mv "$IN_TMP/next" "$IN_TMP/note"
+    refused 'revoke it first' --grant box --ro "$IN_TMP/note"
+    "$SBXRUN" --revoke box --ro "$IN_TMP/note"
+    sbx --in box cat "$IN_TMP/note"
+    printed own
+}
+
+@test "a path is refused if a search has not reached it, or --start would warn of it" {
+    mkdir -p "$OUTSIDE/backup/home/someone/.ssh"
+    git init -q "$OUTSIDE/checkout"
+    start --workdir .
+    refused 'is not protected' --grant box --rw "$OUTSIDE/checkout/.git/hooks"
+    refused 'give it to --start' --grant box --ro "$OUTSIDE/backup"
+    sbx --in box sh -ec 'mkdir home; cd home; seq 1100 | xargs mkdir'
+    refused 'give it to --start' --grant box --ro "$OUTSIDE/backup"
+}
+
 @test "the landlock backend says that it cannot" {
     need_landlock
     "$SBXRUN" --start box --backend landlock --idle-timeout 120

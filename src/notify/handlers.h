@@ -18,6 +18,7 @@ struct notifier {
     int proxy_socket;              /* see enum inside_message */
     const char *private_directory; /* without namespaces, else NULL */
     const char *mirrors;           /* see overlay/cache_mirror.h */
+    dev_t scratch_device;          /* with namespaces */
     struct timespec started_at;    /* of the sandbox, by the wall clock */
     bool has_fixed_cpus;
     /* What the Landlock ruleset was made from, and of: see confine/landlock.h. */

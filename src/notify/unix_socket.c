@@ -18,24 +18,30 @@
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
-/* The sandbox's own sockets are in its private directories, or newer than it in a writable one. */
+/* The sandbox's own sockets are in its private directories, or newer than it in a writable one.
+ * The path only suggests which it is: by renaming the directories above a mount, a command can
+ * bring any socket that it sees to a path of its choice. */
 static bool may_connect(const struct call *call, int file)
 {
     const struct mount *mount = call_writable_mount(call, file);
-    if (!mount || S_ISSOCK(mount->mode))
-        return mount;
-    /* --grant can mount a directory of the host's in a private one, which the plan does not show.
-     */
-    struct stat socket, scratch;
-    if (mount->kind == MOUNT_SCRATCH)
-        return !mount->dest || (fstat(file, &socket) == 0 && stat(mount->dest, &scratch) == 0 &&
-                                socket.st_dev == scratch.st_dev);
     struct statx status;
+    struct statvfs system;
+    if (!mount || statx(file, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) < 0 ||
+        fstatvfs(file, &system) < 0)
+        return false;
+    if (plan_has_namespaces(call->notifier->plan) && (system.f_flag & ST_RDONLY))
+        return false;
+    dev_t device = makedev(status.stx_dev_major, status.stx_dev_minor);
+    if (mount->kind == MOUNT_SCRATCH)
+        return !mount->dest || device == call->notifier->scratch_device;
+    if (S_ISSOCK(mount->mode) && device == mount->device && status.stx_ino == mount->inode)
+        return true;
     const struct timespec *started_at = &call->notifier->started_at;
-    if (statx(file, "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 ||
-        !(status.stx_mask & STATX_BTIME))
+    if (!(status.stx_mask & STATX_BTIME))
         return false;
     return status.stx_btime.tv_sec > started_at->tv_sec ||
            (status.stx_btime.tv_sec == started_at->tv_sec &&

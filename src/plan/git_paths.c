@@ -215,6 +215,7 @@ static void protect_checkouts(struct plan *plan)
         git_scan(plan, &search, grant);
     git_search_finish(&search);
     strlist_sort(&plan->git.programs);
+    plan->is_search_incomplete |= search.is_incomplete;
     if (search.is_incomplete)
         strlist_add(&plan->warnings,
                     "there are too many git repositories, or their config is too large, to search "

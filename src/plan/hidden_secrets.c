@@ -145,6 +145,7 @@ static void hide_in_other_homes(struct plan *plan)
             strlist_add_once(&found.homes, above);
         homes_find(&found, at->source);
     }
+    plan->is_search_incomplete |= found.visited > MAX_HOME_CANDIDATES;
     if (found.visited > MAX_HOME_CANDIDATES)
         strlist_printf(&plan->warnings,
                        "only %d directories were checked for homes, so the credential stores in "

@@ -38,6 +38,8 @@ struct mount *mounts_bind(struct plan *plan, enum origin origin, const struct re
     struct mount *mount = mounts_add(plan, MOUNT_BIND, origin, source->path, dest);
     mount->writable = writable;
     mount->mode = source->status.st_mode;
+    mount->device = source->status.st_dev;
+    mount->inode = source->status.st_ino;
     mount->owner = source->status.st_uid;
     mount->group = source->status.st_gid;
     bool is_public = mount->mode & S_IROTH;

@@ -62,6 +62,19 @@ static int check_alone(const struct plan *plan, const char *path, const struct m
                 other);
 }
 
+/* A command can fill the workdir so that a search reaches its limit before it comes to the path. */
+static int check_searches(const struct plan *plan, const struct plan *wider, const char *path,
+                          struct error *error)
+{
+    if (wider->is_search_incomplete)
+        return fail(error, "the sandbox's paths hold too much to tell whether it needs hiding or "
+                           "protecting (give it to --start)");
+    STRLIST_EACH (warning, &wider->warnings)
+        if (strstr(warning, path) && !strlist_has(&plan->warnings, warning))
+            return fail(error, "%.400s (to accept that, give it to --start)", warning);
+    return 0;
+}
+
 int plan_path_grant(const struct plan *plan, const char *path, bool writable, struct mount *entry,
                     struct error *error)
 {
@@ -78,7 +91,7 @@ int plan_path_grant(const struct plan *plan, const char *path, bool writable, st
     if (own && (own->kind != MOUNT_BIND || strcmp(own->dest, path) != 0 ||
                 own->writable != writable || own->is_cache || own->origin != ORIGIN_POLICY))
         own = NULL;
-    int status = check_alone(wider, path, own, error);
+    int status = check_alone(wider, path, own, error) ?: check_searches(plan, wider, path, error);
     if (status == 0 && !own)
         status = fail(error, "it cannot be shared (give it to --start, which says why)");
     else if (status == 0)
@@ -88,6 +101,8 @@ int plan_path_grant(const struct plan *plan, const char *path, bool writable, st
                                 .writable = writable,
                                 .as_caller = own->as_caller,
                                 .mode = own->mode,
+                                .device = own->device,
+                                .inode = own->inode,
                                 .owner = own->owner,
                                 .group = own->group};
     plan_release(wider);

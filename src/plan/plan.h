@@ -42,7 +42,9 @@ struct mount {
     unsigned trust_file; /* 0, or 1 + the enum trust_file that the proxy writes into it */
     const char *pattern_base; /* where the pattern that matched `source` starts, or NULL */
     bool as_caller;           /* root's files in it are the sandbox's own: see confine/idmap.h */
-    mode_t mode;              /* these three as stat() gave them for `source` */
+    mode_t mode;              /* these five as stat() gave them for `source` */
+    dev_t device;
+    ino_t inode;
     uid_t owner;
     gid_t group;
 };
@@ -128,6 +130,7 @@ struct plan {
     struct filter filter;
     struct access access; /* the network destinations that it may reach */
     struct strlist warnings;
+    bool is_search_incomplete;     /* for credential stores, or for git's files */
     struct strlist settings_notes; /* see tool_settings.h */
     struct error deferred_error;   /* see plan_defer_error() */
 

@@ -33,6 +33,7 @@ struct child_context {
 
     /* Init adds these. */
     int ruleset, staging;
+    dev_t staging_device; /* with namespaces, all scratch space is on it */
     inside_dial *dial_inside;
     struct strlist granted_files;                             /* see sandbox/stale_grants.h */
     struct strlist allowed_programs, denied_programs, pieces; /* see confine/landlock.h */

@@ -259,8 +259,9 @@ static int restrict_programs(struct init *init)
 static int prepare_guards(struct init *init)
 {
     struct child_context *context = init->context;
+    context->staging_device = init->root.staging_device;
     stale_grants_record(init->plan, &context->granted_files);
-    if (mount_watcher_enter(context, init->root.staging_device, &init->error) < 0)
+    if (mount_watcher_enter(context, &init->error) < 0)
         return -1;
     context->config_directories = git_guard_open_configs(init->plan);
     if (git_guard_open(&context->git_guard, init->plan, true, &init->error) < 0)

@@ -390,6 +390,7 @@ void keeper_run(const struct child_context *context, int job_socket, struct targ
                      .proxy_socket = context->netns_socket,
                      .private_directory = context->scratch.path,
                      .mirrors = context->mirrors.path,
+                     .scratch_device = context->staging_device,
                      .started_at = context->started_at,
                      .has_fixed_cpus = context->limits.has_fixed_cpus,
                      .allowed_programs = &context->allowed_programs,

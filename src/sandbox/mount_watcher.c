@@ -205,16 +205,15 @@ void mount_watcher_stop(struct mount_watcher *watcher)
         (void)TEMP_FAILURE_RETRY(waitpid(watcher->pid, NULL, 0));
 }
 
-int mount_watcher_enter(const struct child_context *context, dev_t staging_device,
-                        struct error *error)
+int mount_watcher_enter(const struct child_context *context, struct error *error)
 {
     if (context->mount_watcher_socket < 0)
         return 0;
     bool has_namespaces = plan_has_namespaces(context->plan);
     AUTO_CLOSE int mounts = has_namespaces ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) : -1;
     if ((has_namespaces && mounts < 0) ||
-        message_send(context->mount_watcher_socket, WATCHER_ENTER, &staging_device,
-                     sizeof staging_device, &mounts, has_namespaces) < 0)
+        message_send(context->mount_watcher_socket, WATCHER_ENTER, &context->staging_device,
+                     sizeof context->staging_device, &mounts, has_namespaces) < 0)
         return fail_errno(error, "cannot reach the mount watcher");
     return 0;
 }

@@ -19,8 +19,7 @@ void mount_watcher_start(struct mount_watcher *watcher);
 void mount_watcher_stop(struct mount_watcher *watcher);
 
 /* For init, when the root is built. */
-int mount_watcher_enter(const struct child_context *context, dev_t staging_device,
-                        struct error *error);
+int mount_watcher_enter(const struct child_context *context, struct error *error);
 /* For a keeper: has the watcher look at everything now, and adds what it has had to report since
  * `since_us`. If this fails, no command may run. The socket gives POLLRDHUP when it will fail. */
 int mount_watcher_sync(const struct child_context *context, uint64_t since_us,

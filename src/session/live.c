@@ -394,10 +394,11 @@ void live_put_members(struct buffer *out, const struct live *live)
     json_put_int(out, "running_calls", running);
     json_begin_object(out, "rules");
     policy_put_rules(out, live->policy);
-    const struct granted_paths *paths = live->runner ? runner_granted_paths(live->runner) : NULL;
-    if (paths && paths->ro.count)
-        json_put_strings(out, "ro", &paths->ro);
-    if (paths && paths->rw.count)
-        json_put_strings(out, "rw", &paths->rw);
+    for (int writable = 0; live->runner && writable <= 1; writable++) {
+        AUTO_STRLIST struct strlist paths = {0};
+        granted_paths_list(runner_granted_paths(live->runner), writable, &paths);
+        if (paths.count)
+            json_put_strings(out, writable ? "rw" : "ro", &paths);
+    }
     json_end_object(out);
 }

@@ -133,6 +133,20 @@ static int change_network(struct live *live, const struct rule_change *change, b
     return status;
 }
 
+/* A command can keep a path from being revoked, by using it. That must not hold up the rest. */
+static int change_paths(struct live *live, const struct rule_change *change, struct error *error)
+{
+    struct error later;
+    int status = 0;
+    for (int writable = 0; writable <= 1; writable++)
+        STRLIST_EACH (path, writable ? &change->rules.rw : &change->rules.ro)
+            if ((status == 0 || !change->grants) &&
+                change_path(live, change->grants, writable ? "rw" : "ro", path,
+                            status ? &later : error) < 0)
+                status = -1;
+    return status;
+}
+
 int live_change_rules(struct live *live, const struct rule_change *change, bool *has_changed,
                       struct error *error)
 {
@@ -140,14 +154,12 @@ int live_change_rules(struct live *live, const struct rule_change *change, bool 
     *has_changed = false;
     if (live->ending || !live->runner)
         return fail(error, "sandbox %s is stopping", live->name);
-    STRLIST_EACH (path, &change->rules.ro)
-        if (change_path(live, change->grants, "ro", path, error) < 0)
-            return -1;
-    STRLIST_EACH (path, &change->rules.rw)
-        if (change_path(live, change->grants, "rw", path, error) < 0)
-            return -1;
+    int status = change_paths(live, change, error);
     policy_put_rules(&network, &change->rules);
-    return network.length ? change_network(live, change, has_changed, error) : 0;
+    if (network.length && (status == 0 || !change->grants) &&
+        change_network(live, change, has_changed, error) < 0)
+        return -1;
+    return status;
 }
 
 void rule_change_code(struct coder *coder, struct policy *rules, struct strlist *values)
