@@ -131,6 +131,44 @@ mirrored() {
     expect '.error | test("--cache.*cannot apply --hide")'
 }
 
+@test "nor a copy that --cache left in ~/.cache, or whose original is gone" {
+    mkdir ~/.cache/tool
+    echo decoy-text | tee ~/.cache/tool/token >~/.cache/pip/a/key.pem
+    mirrored --hide ~/.cache/tool 'cat ~/.cache/pip/a/small'
+    printed host
+    mirrored --cache ~/.cache/tool true
+    mirrored --hide ~/.cache/tool '! cat ~/.cache/tool/token'
+    printed ''
+    rm ~/.cache/pip/a/key.pem
+    for rule in key.pem '*.pem'; do
+        mirrored --hide ~/.cache/pip/a/"$rule" '! cat ~/.cache/pip/a/key.pem'
+        printed ''
+    done
+}
+
+@test "a program that resolves links by itself reaches a large file, and can still replace it" {
+    dev --backend landlock --timeout 60 'large=~/.cache/pip/a/large
+        wc -c <"$(realpath $large)"; real=$(node -p "fs.realpathSync(\"$large\")"); wc -c <"$real"
+        cp -a "$(dirname "$real")" copied; cmp copied/large $large; rm -f "$real"; echo own >"$real"; cat $large'
+    printed $'102400\n102400\nown'
+    [[ $(wc -c <~/.cache/pip/a/large) == 102400 ]]
+}
+
+@test "an index is copied, unless it is very large" {
+    truncate -s 1M ~/.cache/pip/a/index.db
+    truncate -s 257M ~/.cache/pip/a/model.bin
+    mirrored 'cd ~/.cache/pip/a; stat -c %F index.db model.bin'
+    printed $'regular file\nsymbolic link'
+}
+
+@test "first runs at the same time all get their caches" {
+    for _ in 1 2 3 4 5; do
+        "$SBXRUN" --clear-cache >/dev/null
+        seq 6 | xargs -P6 -I{} "$SBXRUN" --backend landlock --preset dev true >>results
+    done
+    jq -se 'length == 30 and all(.success and all(.warnings[]; test("cache") | not))' results
+}
+
 @test "a store with mirrors is listed and cleared" {
     mirrored 'echo own >~/.cache/new'
     sbx --list-caches

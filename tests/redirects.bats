@@ -100,6 +100,14 @@ os.waitpid(os.posix_spawn(\"/tmp/$N/script\", [\"script\", \"spawned\"], os.envi
     printed $'direct\nsearched\n42\nspawned'
 }
 
+@test "relative links, doubled slashes and a directory on PATH behave as outside" {
+    inside 'mkdir -p /tmp/$N/{bin/cat,links}; echo text >/tmp/$N/file; cat //tmp/$N/file
+        ln -s /tmp/$N/file lasting; readlink lasting | sed s/$N/N/
+        ln -s /tmp/$N/file /tmp/$N/links/; cd /tmp/$N; ln -s /tmp/$N/file link
+        PATH=/tmp/$N/bin:$PATH env cat link links/file'
+    printed $'text\n/tmp/N/file\ntext\ntext'
+}
+
 @test "tmpfile, Unix sockets and Node's own system calls follow" {
     printf '#include <stdio.h>\nint main(void) { return puts(tmpfile() ? "made" : "failed") < 0; }' >t.c
     cc -o t t.c

@@ -26,8 +26,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MIRRORS "mirrors"
-
 /* A cache that the project has written to is one that it uses. */
 static bool needs_filling(const struct mirror *mirror, int directory)
 {
@@ -90,7 +88,7 @@ int mirrors_open(struct mirrors *mirrors, const struct plan *plan, struct error 
         return fail(error, "%s", caches->refusal.text);
     if ((mirrors->store = cache_store_open(caches, error)) < 0)
         return -1;
-    AUTO_CLOSE int top = tree_make_path(mirrors->store, "/" MIRRORS, true);
+    AUTO_CLOSE int top = tree_make_path(mirrors->store, "/" CACHE_MIRRORS, true);
     if (top < 0 || !(mirrors->path = read_link(AT_FDCWD, fd_link(top).path)))
         return fail_errno(error, "cannot use the store %s", caches->store);
     AUTO_FREE bool *is_wanted = reallocate(NULL, caches->mirror_count, sizeof *is_wanted);

@@ -253,9 +253,13 @@ static int open_or_make(int parent, const char *name, bool is_directory)
     }
     bool fits =
         status.st_mode && !S_ISLNK(status.st_mode) && S_ISDIR(status.st_mode) == is_directory;
-    if (!fits && ((status.st_mode && remove_tree(parent, name) < 0) ||
-                  (is_directory ? mkdirat(parent, name, 0700)
-                                : mknodat(parent, name, S_IFREG | 0600, 0)) < 0))
+    if (!fits && status.st_mode && remove_tree(parent, name) < 0)
+        return -1;
+    /* Another run of the project may be making the same. */
+    if (!fits &&
+        (is_directory ? mkdirat(parent, name, 0700) : mknodat(parent, name, S_IFREG | 0600, 0)) <
+            0 &&
+        errno != EEXIST)
         return -1;
     return open_beneath(parent, name, O_PATH, 0);
 }

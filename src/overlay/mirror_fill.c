@@ -23,9 +23,10 @@
 #include <unistd.h>
 
 #define MAX_COPIED_BYTES (64 << 10)
+#define MAX_INDEX_BYTES (256 << 20)
 #define MIN_FREE_BYTES (256 << 20)
 #define MAX_DEPTH 100
-#define ALWAYS_COPIED "*.@(db|sqlite*|bin|lock)"
+#define INDEX_NAMES "*.@(db|sqlite*|bin|lock)"
 #define UNFINISHED ".sbxrun-new"
 
 struct fill {
@@ -38,6 +39,14 @@ struct sides {
     const char *path; /* the host's */
     int host, mirror;
 };
+
+static bool has_room(int directory, off_t size)
+{
+    struct statvfs system;
+    errno = ENOSPC;
+    return fstatvfs(directory, &system) == 0 &&
+           (uint64_t)system.f_bavail * system.f_frsize >= MIN_FREE_BYTES + (uint64_t)size;
+}
 
 static int copy_file(int from, int directory, const struct stat *status)
 {
@@ -58,8 +67,11 @@ static int make_entry(const struct sides *sides, const char *name, const struct 
     AUTO_CLOSE int file = tree_open_file(sides->host, name);
     if (file < 0)
         return -1;
-    if (status->st_size <= MAX_COPIED_BYTES || fnmatch(ALWAYS_COPIED, name, FNM_EXTMATCH) == 0)
+    if (status->st_size <= MAX_COPIED_BYTES)
         return copy_file(file, sides->mirror, status);
+    if (status->st_size <= MAX_INDEX_BYTES && fnmatch(INDEX_NAMES, name, FNM_EXTMATCH) == 0)
+        return has_room(sides->mirror, status->st_size) ? copy_file(file, sides->mirror, status)
+                                                        : -1;
     AUTO_FREE char *target = path_join(sides->path, name);
     return symlinkat(target, sides->mirror, UNFINISHED);
 }
@@ -99,13 +111,6 @@ static void remove_stale_links(const struct sides *sides)
     }
 }
 
-static bool has_room(int directory)
-{
-    struct statvfs system;
-    return fstatvfs(directory, &system) == 0 &&
-           (uint64_t)system.f_bavail * system.f_frsize >= MIN_FREE_BYTES;
-}
-
 static bool is_derived(const struct fill *fill, const char *path)
 {
     STRLIST_EACH (pattern, &fill->derived)
@@ -138,7 +143,7 @@ static int fill_directory(const struct fill *fill, const struct sides *parent, c
 static int fill_entries(const struct fill *fill, const struct sides *sides, bool has_changed,
                         int depth)
 {
-    if (has_changed && !has_room(sides->mirror))
+    if (has_changed && !has_room(sides->mirror, 0))
         return -1;
     if (has_changed)
         remove_stale_links(sides);

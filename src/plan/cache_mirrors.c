@@ -200,19 +200,37 @@ static int mirror_named(struct plan *plan, const char *given, struct error *erro
     return 0;
 }
 
-/* Returns a rule that hides a part of a cache whose content is shown, or NULL. */
+static bool overlaps_source(const struct cache_plan *caches, const char *path)
+{
+    for (size_t i = 0; i < caches->mirror_count; i++) {
+        const char *source = caches->mirrors[i].source;
+        if (source && (path_is_within(path, source) || path_is_within(source, path)))
+            return true;
+    }
+    return false;
+}
+
+/* The host may have deleted the original, or an earlier --cache may have put it in ~/.cache. */
+static bool has_copy(const struct cache_plan *caches, const char *path)
+{
+    AUTO_FREE char *copy = format_string("%s/" CACHE_MIRRORS "%s", caches->store, path);
+    return cache_plan_mirrors(caches, path) && access(copy, F_OK) == 0;
+}
+
+/* Returns a rule that hides a part of what the mirrors may hold, or NULL. */
 static const struct file_rule *find_hiding_rule(const struct plan *plan)
 {
     const struct cache_plan *caches = &plan->caches;
     for (size_t i = 0; i < plan->rules.count; i++) {
         const struct file_rule *rule = &plan->rules.items[i];
+        if (rule->kind == RULE_RO)
+            continue;
+        if (rule->is_pattern && rule->glob.base && has_copy(caches, rule->glob.base))
+            return rule;
         STRLIST_EACH (match, &rule->glob.matches) {
             AUTO_FREE char *real = realpath(match, NULL) ?: path_normalize(match);
-            for (size_t j = 0; j < caches->mirror_count && rule->kind != RULE_RO; j++) {
-                const char *source = caches->mirrors[j].source;
-                if (source && (path_is_within(real, source) || path_is_within(source, real)))
-                    return rule;
-            }
+            if (overlaps_source(caches, real) || has_copy(caches, real))
+                return rule;
         }
     }
     return NULL;

@@ -14,6 +14,9 @@ struct mirror {
     bool is_used;                  /* as far as the project's files tell */
 };
 
+/* The directory of a store that holds them. */
+#define CACHE_MIRRORS "mirrors"
+
 /* Each cache is an entry of the plan's mounts. One overlay serves all those beneath its base. */
 struct cache_plan {
     char *project;        /* the top of the checkout; NULL if there are no caches */

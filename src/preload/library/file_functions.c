@@ -12,6 +12,7 @@
 #define FIRST(name) WRAP(name, PATH_AT(0) | FROM_CURRENT)
 #define SECOND(name) WRAP(name, PATH_AT(1))
 #define THIRD(name) WRAP(name, PATH_AT(2))
+#define LOOKS(name, index) WRAP(name, PATH_AT(index) | SEES_LINKS | ((index) ? 0 : FROM_CURRENT))
 #define BOTH(name) WRAP(name, PATH_AT(0) | PATH_AT(1))
 #define BOTH_AT(name) WRAP(name, PATH_AT(1) | PATH_AT(3))
 #define TEMPLATE(name)                                                                             \
@@ -33,45 +34,58 @@ static long call_with_template(any_function *next, const long arguments[ARGUMENT
     return result == (long)path ? (long)template : result;
 }
 
+/* The kernel follows a link, so its text has to be redirected too. One that outlasts the sandbox,
+ * such as in the workdir, keeps the text that it was given. */
+static bool redirects_text(const char *text, int directory, const char *name)
+{
+    char link[sizeof "/proc/self/fd/2147483647"] = "/proc/self/cwd", real[PATH_MAX];
+    if (!name || name[0] == '/' || !is_redirected(text))
+        return is_redirected(name);
+    if (directory >= 0)
+        NEXT(snprintf)((long)link, sizeof link, "/proc/self/fd/%d", directory);
+    long length = NEXT(readlink)((long)link, real, sizeof real - 1);
+    real[length < 0 ? 0 : length] = '\0';
+    return is_private(real);
+}
+
+WRAPPER(symlink)
+{
+    bool redirects = redirects_text((const char *)a, -1, (const char *)b);
+    return call_redirected(NEXT(symlink), redirects ? PATH_AT(0) | PATH_AT(1) : 0, ARGUMENTS);
+}
+
+WRAPPER(symlinkat)
+{
+    bool redirects = redirects_text((const char *)a, (int)b, (const char *)c);
+    return call_redirected(NEXT(symlinkat), redirects ? PATH_AT(0) | PATH_AT(2) : 0, ARGUMENTS);
+}
+
 // clang-format off
 FIRST(open) FIRST(open64) FIRST(creat) FIRST(creat64) FIRST(fopen) FIRST(fopen64) FIRST(freopen)
-FIRST(freopen64) FIRST(stat) FIRST(stat64) FIRST(lstat) FIRST(lstat64) FIRST(statfs) FIRST(statfs64)
-FIRST(statvfs) FIRST(statvfs64) FIRST(truncate) FIRST(truncate64) FIRST(scandir) FIRST(scandir64)
-FIRST(ftw) FIRST(ftw64) FIRST(nftw) FIRST(nftw64) FIRST(__open_2) FIRST(__open64_2) FIRST(access)
+FIRST(freopen64) FIRST(stat) FIRST(stat64) FIRST(statfs) FIRST(statfs64) FIRST(statvfs)
+FIRST(statvfs64) FIRST(truncate) FIRST(truncate64) FIRST(scandir) FIRST(scandir64) FIRST(ftw)
+FIRST(ftw64) FIRST(nftw) FIRST(nftw64) FIRST(__open_2) FIRST(__open64_2) FIRST(access)
 FIRST(eaccess) FIRST(euidaccess) FIRST(chdir) FIRST(opendir) FIRST(mkdir) FIRST(rmdir) FIRST(unlink)
 FIRST(remove) FIRST(mkfifo) FIRST(mknod) FIRST(chmod) FIRST(lchmod) FIRST(chown) FIRST(lchown)
-FIRST(utime) FIRST(utimes) FIRST(lutimes) FIRST(readlink) FIRST(__readlink_chk) FIRST(realpath)
-FIRST(__realpath_chk) FIRST(canonicalize_file_name) FIRST(pathconf) FIRST(getxattr) FIRST(lgetxattr)
-FIRST(setxattr) FIRST(lsetxattr) FIRST(listxattr) FIRST(llistxattr) FIRST(removexattr)
-FIRST(lremovexattr)
+FIRST(utime) FIRST(utimes) FIRST(lutimes) FIRST(realpath) FIRST(__realpath_chk)
+FIRST(canonicalize_file_name) FIRST(pathconf) FIRST(getxattr) FIRST(lgetxattr) FIRST(setxattr)
+FIRST(lsetxattr) FIRST(listxattr) FIRST(llistxattr) FIRST(removexattr) FIRST(lremovexattr)
 
-SECOND(openat) SECOND(openat64) SECOND(fstatat) SECOND(fstatat64) SECOND(__xstat) SECOND(__xstat64)
-SECOND(__lxstat) SECOND(__lxstat64) SECOND(__openat_2) SECOND(__openat64_2) SECOND(statx)
-SECOND(faccessat) SECOND(mkdirat) SECOND(unlinkat) SECOND(mkfifoat) SECOND(mknodat) SECOND(__xmknod)
-SECOND(fchmodat) SECOND(fchownat) SECOND(utimensat) SECOND(futimesat) SECOND(readlinkat)
-SECOND(inotify_add_watch) SECOND(posix_spawn_file_actions_addchdir_np)
+SECOND(openat) SECOND(openat64) SECOND(__xstat) SECOND(__xstat64) SECOND(__openat_2)
+SECOND(__openat64_2) SECOND(faccessat) SECOND(mkdirat) SECOND(unlinkat) SECOND(mkfifoat)
+SECOND(mknodat) SECOND(__xmknod) SECOND(fchmodat) SECOND(fchownat) SECOND(utimensat)
+SECOND(futimesat) SECOND(inotify_add_watch) SECOND(posix_spawn_file_actions_addchdir_np)
 
-THIRD(__fxstatat) THIRD(__fxstatat64) THIRD(posix_spawn_file_actions_addopen)
+THIRD(posix_spawn_file_actions_addopen)
+
+LOOKS(lstat, 0) LOOKS(lstat64, 0) LOOKS(readlink, 0) LOOKS(__readlink_chk, 0) LOOKS(fstatat, 1)
+LOOKS(fstatat64, 1) LOOKS(__lxstat, 1) LOOKS(__lxstat64, 1) LOOKS(statx, 1) LOOKS(readlinkat, 1)
+LOOKS(__fxstatat, 2) LOOKS(__fxstatat64, 2)
 
 BOTH(rename) BOTH(link) BOTH_AT(renameat) BOTH_AT(renameat2) BOTH_AT(linkat)
 
 TEMPLATE(mkstemp) TEMPLATE(mkstemp64) TEMPLATE(mkostemp) TEMPLATE(mkostemp64) TEMPLATE(mkstemps)
 TEMPLATE(mkstemps64) TEMPLATE(mkostemps) TEMPLATE(mkostemps64) TEMPLATE(mkdtemp)
-    // clang-format on
-
-    /* The kernel follows a link, so its text has to be redirected too. One that outlasts the
-     * sandbox, such as in the workdir, keeps the text that it was given. */
-    WRAPPER(symlink)
-{
-    unsigned paths = is_redirected((const char *)b) ? PATH_AT(0) | PATH_AT(1) : 0;
-    return call_redirected(NEXT(symlink), paths, ARGUMENTS);
-}
-
-WRAPPER(symlinkat)
-{
-    unsigned paths = is_redirected((const char *)c) ? PATH_AT(0) | PATH_AT(2) : 0;
-    return call_redirected(NEXT(symlinkat), paths, ARGUMENTS);
-}
 
 /* Compilers record it, and should make the same from a cached package as they do outside. */
 WRAPPER(getcwd)
@@ -81,6 +95,7 @@ WRAPPER(getcwd)
         restore_path((char *)path);
     return path;
 }
+// clang-format on
 
 /* The C library's own always uses /tmp, whatever TMPDIR says. */
 static long open_temporary_file(void)
@@ -137,7 +152,10 @@ EXPORTED long syscall(long number, long a, long b, long c, long d, long e, long 
 
 long syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-    if (number == SYS_statx || number == SYS_openat || number == SYS_utimensat)
+    if (number == SYS_statx)
+        return call_redirected(NEXT(syscall), PATH_AT(2) | SEES_LINKS,
+                               (long[]){number, a, b, c, d, e});
+    if (number == SYS_openat || number == SYS_utimensat)
         return call_redirected(NEXT(syscall), PATH_AT(2), (long[]){number, a, b, c, d, e});
     if (number == SYS_renameat2)
         return call_redirected(NEXT(syscall), PATH_AT(2) | PATH_AT(4),

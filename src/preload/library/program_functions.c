@@ -22,17 +22,26 @@ struct starter {
     bool searches, returns_error;
 };
 
+/* Only a directory can be reached with a slash at its end. `path` has room for one. */
+static bool is_program(char *path)
+{
+    char buffer[PATH_MAX], *end = path + strlen(path);
+    memcpy(end, "/", sizeof "/");
+    bool is_directory = (int)NEXT(access)((long)redirect(path, buffer), 0) == 0;
+    *end = '\0';
+    return !is_directory && (int)NEXT(access)((long)redirect(path, buffer), MAY_EXECUTE) == 0;
+}
+
 /* Returns `name` if the C library's own search will do. */
 static const char *search_path(const char *name, char found[PATH_MAX])
 {
-    char buffer[PATH_MAX];
     for (const char *at = (const char *)NEXT(getenv)((long)"PATH"); at && *at; at += *at == ':') {
         size_t length = strcspn(at, ":");
-        if (length + strlen(name) + sizeof "./" > PATH_MAX)
+        if (length + strlen(name) + sizeof ".//" > PATH_MAX)
             break;
         char *end = length ? mempcpy(found, at, length) : stpcpy(found, ".");
         memcpy(stpcpy(end, "/"), name, strlen(name) + 1);
-        if ((int)NEXT(access)((long)redirect(found, buffer), MAY_EXECUTE) == 0)
+        if (is_program(found))
             return found;
         at += length;
     }

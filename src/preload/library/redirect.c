@@ -56,6 +56,16 @@ static bool climbs_out(const char *rest)
     return false;
 }
 
+static const char *skip_extra_slashes(const char *path)
+{
+    return path + strspn(path + 1, "/");
+}
+
+static bool is_within(const char *path, const char *directory, size_t length)
+{
+    return strncmp(path, directory, length) == 0 && (!path[length] || path[length] == '/');
+}
+
 static const char *next_entry(const char *entry)
 {
     const char *to = entry + strlen(entry) + 1;
@@ -69,11 +79,11 @@ static const char *find_entry(const char *path)
     size_t best_length = 0;
     if (!path || path[0] != '/')
         return NULL;
+    path = skip_extra_slashes(path);
     for (const char *entry = redirect_table; *entry; entry = next_entry(entry)) {
         const char *from = entry + 1;
         size_t length = strlen(from);
-        if (length > best_length && strncmp(path, from, length) == 0 &&
-            (!path[length] || path[length] == '/')) {
+        if (length > best_length && is_within(path, from, length)) {
             best = entry;
             best_length = length;
         }
@@ -84,6 +94,16 @@ static const char *find_entry(const char *path)
 bool is_redirected(const char *path)
 {
     return find_entry(path);
+}
+
+bool is_private(const char *path)
+{
+    for (const char *entry = redirect_table; *entry; entry = next_entry(entry)) {
+        const char *to = entry + strlen(entry) + 1;
+        if (*to && is_within(path, to, strlen(to)))
+            return true;
+    }
+    return false;
 }
 
 /* A program that enters a place, as `mkdir -p` does, goes on by relative names. Links lead it back
@@ -107,7 +127,8 @@ const char *redirect(const char *path, char buffer[PATH_MAX])
     const char *entry = find_entry(path);
     if (!entry)
         return path;
-    const char *to = entry + strlen(entry) + 1, *rest = path + strlen(entry + 1);
+    const char *to = entry + strlen(entry) + 1;
+    const char *rest = skip_extra_slashes(path) + strlen(entry + 1);
     if (strlen(to) + strlen(rest) >= PATH_MAX)
         return path;
     int code = errno;
@@ -125,12 +146,29 @@ void restore_path(char *path)
     for (const char *entry = redirect_table; *entry; entry = next_entry(entry)) {
         const char *from = entry + 1, *to = entry + strlen(entry) + 1;
         size_t length = strlen(to);
-        if (*entry == REDIRECT_BOTH_WAYS && strlen(from) <= length &&
-            strncmp(path, to, length) == 0 && (!path[length] || path[length] == '/')) {
+        if (*entry == REDIRECT_BOTH_WAYS && strlen(from) <= length && is_within(path, to, length)) {
             memmove(mempcpy(path, from, strlen(from)), path + length, strlen(path + length) + 1);
             return;
         }
     }
+}
+
+/* A mirror links to a large file by the very path that is redirected to the link. A program that
+ * resolves links by itself would go round for ever, so it is shown the file. */
+static bool is_link_to(const char *link, const char *path, char buffer[PATH_MAX])
+{
+    int code = errno;
+    const char *entry = find_entry(path);
+    long length = entry && *entry == REDIRECT_BOTH_WAYS
+                      ? NEXT(readlink)((long)link, buffer, (size_t)PATH_MAX)
+                      : -1;
+    errno = code;
+    return length == (long)strlen(path) && memcmp(buffer, path, (size_t)length) == 0;
+}
+
+static long call(any_function *next, const long arguments[ARGUMENT_COUNT])
+{
+    return next(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
 }
 
 static __attribute__((noinline)) long call_with_copies(any_function *next, unsigned paths,
@@ -138,10 +176,19 @@ static __attribute__((noinline)) long call_with_copies(any_function *next, unsig
 {
     char buffers[2][PATH_MAX];
     long copy[ARGUMENT_COUNT];
-    for (int i = 0, used = 0; i < ARGUMENT_COUNT; i++)
-        copy[i] = paths & PATH_AT(i) ? (long)redirect((const char *)arguments[i], buffers[used++])
-                                     : arguments[i];
-    return next(copy[0], copy[1], copy[2], copy[3], copy[4], copy[5]);
+    int used = 0, last = 0;
+    for (int i = 0; i < ARGUMENT_COUNT; i++)
+        copy[i] = paths & PATH_AT(i)
+                      ? (long)redirect((const char *)arguments[last = i], buffers[used++])
+                      : arguments[i];
+    const char *given = (const char *)arguments[last], *path = (const char *)copy[last];
+    if ((paths & SEES_LINKS) && is_link_to(path, given, buffers[1]))
+        return call(next, arguments);
+    long result = call(next, copy);
+    /* Having been shown a file, the program may open it with O_NOFOLLOW. */
+    return (int)result == -1 && errno == ELOOP && used == 1 && is_link_to(path, given, buffers[1])
+               ? call(next, arguments)
+               : result;
 }
 
 /* `mkdir -p /var/tmp/a` enters /var, and then names "tmp". */
@@ -181,5 +228,5 @@ long call_redirected(any_function *next, unsigned paths, const long arguments[AR
     for (int i = 0; i < ARGUMENT_COUNT; i++)
         if ((paths & PATH_AT(i)) && is_redirected((const char *)arguments[i]))
             return call_with_copies(next, paths, arguments);
-    return next(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+    return call(next, arguments);
 }

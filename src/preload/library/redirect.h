@@ -14,6 +14,8 @@
 #define PATH_AT(index) (1U << (index))
 /* The first argument, if it is relative, starts at the current directory. */
 #define FROM_CURRENT PATH_AT(ARGUMENT_COUNT)
+/* It has one path, and may tell whether that is a symlink. */
+#define SEES_LINKS PATH_AT(ARGUMENT_COUNT + 1)
 
 typedef long any_function(long, ...);
 
@@ -26,6 +28,8 @@ any_function *find_next(any_function **found, const char *name);
     })
 
 bool is_redirected(const char *path);
+/* Whether a real path is one that others are redirected to. */
+bool is_private(const char *path);
 /* Returns `path` itself, or `buffer` with the path that takes its place. Keeps errno. */
 const char *redirect(const char *path, char buffer[PATH_MAX]);
 /* Puts the path that a program knows in place of a real one, where the table says so. */
