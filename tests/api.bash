@@ -38,7 +38,7 @@ enter_internet() {
     exec nsenter --target "$INTERNET_PID" --net --mount "${user[@]}" "$@"
 }
 
-setup_file() {
+start_api() {
     start_internet
     [[ -n ${INTERNET_PID:-} ]] || return 0
     make_certificates 2>/dev/null
@@ -48,20 +48,32 @@ setup_file() {
     eventually test -e "$INTERNET/api-ready"
 }
 
-teardown_file() {
+stop_api() {
     [[ -z ${API_PID:-} ]] || kill "$API_PID"
     stop_internet
 }
 
 # The caller has the token, and trusts the API's root but no other private one.
-setup() {
-    setup_scratch
+join_api() {
     join_internet
     local name
     for name in $(compgen -e | grep -iE '_CA_|CAINFO|CAFILE|_CERT|^JAVA|^npm_|^PIP_'); do
         unset "$name"
     done
     export TOKEN=$DECOY SSL_CERT_FILE=$INTERNET/root.crt CURL_CA_BUNDLE=$INTERNET/root.crt
+}
+
+setup_file() {
+    start_api
+}
+
+teardown_file() {
+    stop_api
+}
+
+setup() {
+    setup_scratch
+    join_api
 }
 
 # Asserts that the last result has a denial of a request, whose hint contains this.
