@@ -5,14 +5,6 @@ load helpers
 load internet
 load terminal
 
-setup_file() {
-    start_internet
-}
-
-teardown_file() {
-    stop_internet
-}
-
 setup() {
     setup_scratch
     join_internet

@@ -18,6 +18,14 @@ stop_internet() {
     [[ -z ${INTERNET_PID:-} ]] || kill "$INTERNET_PID"
 }
 
+setup_file() {
+    start_internet
+}
+
+teardown_file() {
+    stop_internet
+}
+
 # From here on, sbx and "${ONLINE[@]}" COMMAND run in it.
 join_internet() {
     TEST_HOST='' need_namespaces

@@ -4,14 +4,6 @@
 load helpers
 load internet
 
-setup_file() {
-    start_internet
-}
-
-teardown_file() {
-    stop_internet
-}
-
 setup() {
     setup_scratch
     ONLINE=()

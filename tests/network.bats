@@ -6,14 +6,6 @@ load internet
 
 HELLO='hello from 192.0.2.10'
 
-setup_file() {
-    start_internet
-}
-
-teardown_file() {
-    stop_internet
-}
-
 setup() {
     setup_scratch
     join_internet

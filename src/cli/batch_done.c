@@ -57,7 +57,7 @@ static bool is_standard_output(int fd)
 {
     struct stat file, output;
     return fstat(fd, &file) == 0 && fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(file.st_mode) &&
-           file.st_dev == output.st_dev && file.st_ino == output.st_ino;
+           same_file(&file, &output);
 }
 
 static int read_results(struct strlist *done, FILE *file, struct error *error)

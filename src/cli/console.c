@@ -81,7 +81,7 @@ static bool should_merge(const struct invocation *invocation)
     return invocation->merge_stderr ||
            (invocation->stream && !invocation->result_path && invocation->result_fd < 0 &&
             fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
-            out.st_dev == err.st_dev && out.st_ino == err.st_ino);
+            same_file(&out, &err));
 }
 
 static int attach(struct console *console, struct loop *loop, struct job_spec *spec)

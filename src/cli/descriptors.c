@@ -82,8 +82,7 @@ static int named_number(const char *word)
 static bool is_open_at(const struct stat *file, int fd)
 {
     struct stat status;
-    return fstat(fd, &status) == 0 && status.st_ino == file->st_ino &&
-           status.st_dev == file->st_dev;
+    return fstat(fd, &status) == 0 && same_file(&status, file);
 }
 
 /* After 3>&1, a command that got descriptor 3 could write a result of its own. */
@@ -127,8 +126,7 @@ static bool has_other_end(const struct choice *choice, const struct descriptor *
 {
     for (const struct descriptor *other = choice->items; other < choice->items + choice->count;
          other++)
-        if (other->status.st_ino == end->status.st_ino &&
-            other->status.st_dev == end->status.st_dev && other->access != end->access)
+        if (same_file(&other->status, &end->status) && other->access != end->access)
             return true;
     return false;
 }

@@ -31,7 +31,7 @@ static bool find_pipe(const char *numbers, int result_fd, int ends[2])
         if (ends[i] <= STDERR_FILENO || ends[i] == result_fd || fcntl(ends[i], F_GETFD) != 0 ||
             fstat(ends[i], &status[i]) < 0 || !S_ISFIFO(status[i].st_mode))
             return false;
-    return status[0].st_ino == status[1].st_ino && status[0].st_dev == status[1].st_dev;
+    return same_file(&status[0], &status[1]);
 }
 
 /* The descriptors stay open until sbxrun exits. */

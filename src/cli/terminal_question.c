@@ -92,8 +92,6 @@ static enum answer read_answer(const struct dialogue *dialogue)
 
 static enum answer converse(const struct dialogue *dialogue, const struct destination *destination)
 {
-    struct destination host = *destination;
-    host.port = 0;
     if (tcdrain(dialogue->terminal) < 0 || !await(dialogue, false) ||
         tcflush(dialogue->terminal, TCIFLUSH) < 0)
         return ANSWER_NONE;
@@ -101,7 +99,7 @@ static enum answer converse(const struct dialogue *dialogue, const struct destin
         "%ssbxrun: the sandbox wants to connect to %s\n"
         "Allow it? y = once, a = %s until the sandbox stops, n = no:%s ",
         dialogue->shows_output ? RESET "\n" HIGHLIGHT : "", destination_format(destination).text,
-        destination_format(&host).text, dialogue->shows_output ? PLAIN : "");
+        destination_format_host(destination).text, dialogue->shows_output ? PLAIN : "");
     say(dialogue, text);
     return read_answer(dialogue);
 }

@@ -33,8 +33,7 @@ static bool is_the_pipe(const struct sleeper *sleeper, int fd)
     char path[64];
     struct stat status;
     snprintf(path, sizeof path, "/proc/%d/fd/%d", sleeper->thread, fd);
-    return stat(path, &status) == 0 && status.st_ino == sleeper->pipe->st_ino &&
-           status.st_dev == sleeper->pipe->st_dev;
+    return stat(path, &status) == 0 && same_file(&status, sleeper->pipe);
 }
 
 static bool read_memory(const struct sleeper *sleeper, uint64_t address, void *out, size_t size)

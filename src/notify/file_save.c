@@ -86,7 +86,7 @@ static int64_t do_save(const struct call *call, const void *context)
         return -errno;
     if (!S_ISREG(dest.st_mode) || call_refuses_protected(call, out))
         return -EACCES;
-    if (source.st_dev == dest.st_dev && source.st_ino == dest.st_ino)
+    if (same_file(&source, &dest))
         return 0;
     return copy_content(in, out, &source) < 0 || unlinkat(from->fd, from->name, 0) < 0 ? -errno : 0;
 }

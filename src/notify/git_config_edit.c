@@ -86,7 +86,7 @@ bool config_edit_owns(int fd, const char *name)
     if (!lock_count || fstatat(fd, name ?: "", &file, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
         return false;
     for (size_t i = 0; i < lock_count && i < MAX_LOCKS; i++)
-        if (fstat(locks[i], &lock) == 0 && lock.st_dev == file.st_dev && lock.st_ino == file.st_ino)
+        if (fstat(locks[i], &lock) == 0 && same_file(&lock, &file))
             return true;
     return false;
 }

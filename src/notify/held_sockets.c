@@ -43,15 +43,10 @@ bool held_sockets_wanted(const struct call *call, int family)
             (family == AF_UNIX && plan->filter.traits & FILTER_UNIX_SOCKETS));
 }
 
-static bool is_same(const struct held *held, const struct stat *other)
-{
-    return held->identity.st_ino == other->st_ino && held->identity.st_dev == other->st_dev;
-}
-
 static struct held *find(const struct stat *identity)
 {
     struct held *held = LIST_FIRST(&sockets);
-    while (held && !is_same(held, identity))
+    while (held && !same_file(&held->identity, identity))
         held = LIST_NEXT(held, link);
     return held;
 }
@@ -105,7 +100,7 @@ bool held_sockets_sweep(void)
     bool has_lost = false, has_released = false;
     struct stat status;
     for (struct held *held = LIST_FIRST(&sockets); held; held = LIST_NEXT(held, link)) {
-        if (stat(held->place, &status) < 0 || !is_same(held, &status))
+        if (stat(held->place, &status) < 0 || !same_file(&held->identity, &status))
             held->place[0] = '\0';
         has_lost = has_lost || !held->place[0];
     }

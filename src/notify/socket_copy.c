@@ -101,8 +101,7 @@ int call_tcp_family(const struct call *call)
 static bool is_wrong_copy(const struct stat *wanted, int copy)
 {
     struct stat got;
-    return copy < 0 || fstat(copy, &got) < 0 || got.st_dev != wanted->st_dev ||
-           got.st_ino != wanted->st_ino;
+    return copy < 0 || fstat(copy, &got) < 0 || !same_file(&got, wanted);
 }
 
 int call_find_socket(const struct call *call, int number)

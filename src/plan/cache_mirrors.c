@@ -137,10 +137,9 @@ static bool yields_to_grant(struct plan *plan, const struct known_tool *tool, co
 /* `tool` is NULL for all of ~/.cache, where programs also keep tokens. */
 static void mirror_location(struct plan *plan, const struct known_tool *tool, char *location)
 {
-    bool must_exist = ends_with(location, "?");
-    location[strcspn(location, "?")] = '\0';
+    bool must_exist;
     AUTO_FREE char *variable = NULL;
-    AUTO_FREE char *path = location_path(&plan->host, location, &variable);
+    AUTO_FREE char *path = cache_locate(plan, location, &variable, &must_exist);
     AUTO_CACHE struct cache cache = {0};
     struct error error;
     if (!path || (must_exist && access(path, F_OK) < 0))
@@ -165,7 +164,7 @@ static void mirror_location(struct plan *plan, const struct known_tool *tool, ch
 
 static void mirror_tool(struct plan *plan, const struct known_tool *tool, bool has_shared)
 {
-    AUTO_STRLIST struct strlist names = {0}, locations = {0}, settings = {0};
+    AUTO_STRLIST struct strlist names = {0}, locations = {0};
     strlist_split(&names, tool->xdg_caches ?: "", " ");
     STRLIST_EACH (name, &names)
         strlist_printf(&locations, "$XDG_CACHE_HOME/%s|~/.cache/%s%s", name, name,
@@ -173,12 +172,7 @@ static void mirror_tool(struct plan *plan, const struct known_tool *tool, bool h
     strlist_split(&locations, tool->caches ?: "", " ");
     STRLIST_EACH (location, &locations)
         mirror_location(plan, tool, location);
-    strlist_split(&settings, tool->cache_settings ?: "", " ");
-    STRLIST_EACH (setting, &settings) {
-        AUTO_FREE char *name = copy_bytes(setting, strcspn(setting, "="));
-        if (!strlist_get(&plan->environment, name))
-            strlist_put(&plan->environment, setting);
-    }
+    cache_set_defaults(plan, tool);
     AUTO_FREE char *path =
         tool->mirror.variable ? location_path(&plan->host, tool->mirror.location, NULL) : NULL;
     if (path && cache_plan_mirrors(&plan->caches, path))

@@ -160,6 +160,14 @@ static void set_default(struct plan *plan, const char *name, const char *value)
         strlist_set(&plan->environment, name, value);
 }
 
+void cache_set_defaults(struct plan *plan, const struct known_tool *tool)
+{
+    AUTO_STRLIST struct strlist settings = {0};
+    strlist_split(&settings, tool->cache_settings ?: "", " =");
+    for (size_t i = 0; i + 1 < settings.count; i += 2)
+        set_default(plan, settings.items[i], settings.items[i + 1]);
+}
+
 /* A tool also writes beside its cache, in the directory that the variable names. */
 static void pass_variable(struct plan *plan, const char *name, const char *path)
 {
@@ -183,13 +191,19 @@ static void filter_cache(struct plan *plan, const char *path)
             show_in_filtered(plan, at->kind == MOUNT_LINK ? at->dest : at->source);
 }
 
+char *cache_locate(const struct plan *plan, char *location, char **variable, bool *must_exist)
+{
+    *must_exist = ends_with(location, "?");
+    location[strcspn(location, "?")] = '\0';
+    return location_path(&plan->host, location, variable);
+}
+
 static void plan_tool_cache(struct plan *plan, const struct strlist *mount_points,
                             const struct known_tool *tool, char *location)
 {
-    bool must_exist = ends_with(location, "?");
-    location[strcspn(location, "?")] = '\0';
+    bool must_exist;
     AUTO_FREE char *variable = NULL;
-    AUTO_FREE char *path = location_path(&plan->host, location, &variable);
+    AUTO_FREE char *path = cache_locate(plan, location, &variable, &must_exist);
     AUTO_CACHE struct cache cache = {0};
     struct error error;
     if (!path)
@@ -245,7 +259,7 @@ static void plan_tool_caches(struct plan *plan, const struct strlist *mount_poin
     char shared[] = "$XDG_CACHE_HOME|~/.cache";
     plan_tool_cache(plan, mount_points, &all_tools, shared);
     KNOWN_TOOL_EACH (tool) {
-        AUTO_STRLIST struct strlist locations = {0}, names = {0}, settings = {0};
+        AUTO_STRLIST struct strlist locations = {0}, names = {0};
         strlist_split(&names, plan->caches.filtered && tool->xdg_caches ? tool->xdg_caches : "",
                       " ");
         STRLIST_EACH (name, &names)
@@ -255,9 +269,7 @@ static void plan_tool_caches(struct plan *plan, const struct strlist *mount_poin
             plan_tool_cache(plan, mount_points, tool, location);
         if (tool->cache_index)
             plan_index(plan, tool->cache_index);
-        strlist_split(&settings, tool->cache_settings ?: "", " =");
-        for (size_t i = 0; i + 1 < settings.count; i += 2)
-            set_default(plan, settings.items[i], settings.items[i + 1]);
+        cache_set_defaults(plan, tool);
     }
 }
 

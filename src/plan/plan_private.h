@@ -85,6 +85,9 @@ int cache_resolve(const struct plan *plan, const char *path, struct cache *cache
                   struct error *error);
 int cache_check_breadth(const struct plan *plan, const char *given, const struct cache *cache,
                         struct error *error);
+/* As location_path(), but first takes off the final "?" of a cache that must exist already. */
+char *cache_locate(const struct plan *plan, char *location, char **variable, bool *must_exist);
+void cache_set_defaults(struct plan *plan, const struct known_tool *tool);
 /* A built-in secret in a cache needs no mount to hide it. Returns whether `path` is one.
  */
 bool plan_omit_from_cache(struct plan *plan, const struct mount *outer, enum origin origin,

@@ -226,6 +226,13 @@ struct host_text destination_format(const struct destination *destination)
     return out;
 }
 
+struct host_text destination_format_host(const struct destination *destination)
+{
+    struct destination host = *destination;
+    host.port = 0;
+    return destination_format(&host);
+}
+
 bool destination_equals(const struct destination *a, const struct destination *b)
 {
     return a->port == b->port && strcmp(a->name, b->name) == 0 &&

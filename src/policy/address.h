@@ -63,6 +63,7 @@ bool destination_equals(const struct destination *a, const struct destination *b
 bool destination_is_loopback(const struct destination *destination);
 /* "example.org:443", "[::1]:80"; the host alone for port 0. */
 struct host_text destination_format(const struct destination *destination);
+struct host_text destination_format_host(const struct destination *destination);
 
 /* 1 to 65535 in decimal, or 0 for anything else. */
 uint16_t port_parse(const char *text, size_t length);

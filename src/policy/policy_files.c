@@ -82,7 +82,7 @@ int policy_file_load(const char *path, struct buffer *text, struct error *error)
 
 static bool is_same_file(const struct document *one, const struct document *other)
 {
-    return one->status.st_dev == other->status.st_dev && one->status.st_ino == other->status.st_ino;
+    return same_file(&one->status, &other->status);
 }
 
 static void add_chain(struct buffer *out, const struct document *document)

@@ -128,7 +128,6 @@ void resolver_answer(struct proxy *proxy, const struct message *message);
 phase connection_read_request;
 
 /* connection_opened.c */
-bool proxy_opens(const struct proxy *proxy, const struct destination *destination);
 /* Goes on with a tunnel once it is dialled, and opens it if its host calls for that. */
 enum step connection_begin_tunnel(struct connection *connection);
 /* Checks the request once its host is dialled, and puts the credentials in. */

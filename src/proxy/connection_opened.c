@@ -16,7 +16,7 @@
 #define TLS_HANDSHAKE_RECORD 0x16
 #define LONGEST_METHOD 16
 
-bool proxy_opens(const struct proxy *proxy, const struct destination *destination)
+static bool proxy_opens(const struct proxy *proxy, const struct destination *destination)
 {
     return access_has_http_rules(&proxy->access, destination) ||
            credentials_name_host(&proxy->credentials, destination);

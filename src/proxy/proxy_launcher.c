@@ -29,7 +29,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -202,8 +201,8 @@ static int send_rules(struct proxy_launcher *launcher, const struct policy *poli
     }
     struct policy rules = *policy;
     proxy_rules_code(&(struct coder){.out = &text}, &rules, &values);
-    AUTO_CLOSE int memfd = memfd_create("rules", MFD_CLOEXEC);
-    if (memfd < 0 || write_all(memfd, text.data, text.length) < 0 || lseek(memfd, 0, SEEK_SET) < 0)
+    AUTO_CLOSE int memfd = memfd_text_create(&text);
+    if (memfd < 0 || lseek(memfd, 0, SEEK_SET) < 0)
         return fail_errno(error, "cannot send the proxy its rules");
     return send_change(launcher, PROXY_RULES, &memfd, 1, waits, error);
 }

@@ -28,17 +28,10 @@ static struct {
 
 static phase await_answer;
 
-static struct host_text host_of(const struct destination *destination)
-{
-    struct destination host = *destination;
-    host.port = 0;
-    return destination_format(&host);
-}
-
 bool proxy_may_ask(const struct proxy *proxy, const struct destination *destination)
 {
     return proxy->asks && access_is_silent_on(&proxy->access, destination) &&
-           !strlist_has(&asked.refused_hosts, host_of(destination).text);
+           !strlist_has(&asked.refused_hosts, destination_format_host(destination).text);
 }
 
 static bool awaits_open_question(const struct connection *connection)
@@ -60,7 +53,7 @@ static void wake_waiting(void *owner)
 static void close_question(struct proxy *proxy, enum answer answer)
 {
     struct decision decision = {answer, asked.destination};
-    struct host_text host = host_of(&asked.destination);
+    struct host_text host = destination_format_host(&asked.destination);
     watch_close(&asked.answer);
     (void)message_send(SUPERVISOR_FD, PROXY_DECISION, &decision, sizeof decision, NULL, 0);
     if (answer == ANSWER_NO)

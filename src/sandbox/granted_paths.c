@@ -18,6 +18,7 @@
 #include "confine/landlock.h"
 #include "confine/mounts.h"
 #include "ns.h"
+#include "overlay/file_tree.h"
 #include "plan/path_grant.h"
 #include "util/io.h"
 #include "util/memory.h"
@@ -140,7 +141,7 @@ static int attach(struct change *change, struct error *error)
                                               &granted->made_mount_point);
     if (place < 0 || !(granted->mount_id = mount_id(tree, "")))
         return fail_errno(error, "cannot mount it");
-    if (mount_id(place, "") != mount_id(granted->parent, ""))
+    if (!tree_on_same_mount(place, granted->parent))
         return fail(error, "a command has moved another mount there (stop the sandbox)");
     return mount_attach(tree, place, "") < 0 ? fail_errno(error, "cannot mount it") : 0;
 }

@@ -25,7 +25,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -203,22 +202,4 @@ int control_names(struct strlist *names, struct error *error)
         return -1;
     strlist_sort(names);
     return 0;
-}
-
-int memfd_text_create(const struct buffer *text)
-{
-    AUTO_CLOSE int memfd = memfd_create("sbxrun", MFD_CLOEXEC);
-    return memfd < 0 || write_all(memfd, text->data, text->length) < 0 ? -1 : take_fd(&memfd);
-}
-
-int memfd_text_read(int memfd, struct buffer *text)
-{
-    struct stat status;
-    if (fstat(memfd, &status) < 0)
-        return -1;
-    /* pread(), because every client shares the one file offset. */
-    size_t size = (size_t)status.st_size;
-    ssize_t got = pread(memfd, buffer_reserve(text, size), size, 0);
-    buffer_resize(text, text->length + (got < 0 ? 0 : (size_t)got));
-    return got < 0 ? -1 : 0;
 }

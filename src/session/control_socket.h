@@ -84,7 +84,3 @@ int control_connect(const char *name, struct error *error);
 int control_await(int socket, struct message *message, uint32_t type, struct error *error);
 /* Sorted. Some may be dead. */
 int control_names(struct strlist *names, struct error *error);
-
-/* Text of any length is sent as the descriptor of a memfd. */
-int memfd_text_create(const struct buffer *text);
-int memfd_text_read(int memfd, struct buffer *text);

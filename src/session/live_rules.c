@@ -175,17 +175,16 @@ void live_note_decision(struct live *live, const struct decision *decision)
                                         [ANSWER_NO] = "no",
                                         [ANSWER_ONCE] = "once",
                                         [ANSWER_ALWAYS] = "always"};
-    struct destination host = decision->destination;
     AUTO_BUFFER struct buffer members = {0};
     struct error ignored;
-    json_put_string(&members, "host", destination_format(&host).text);
+    json_put_string(&members, "host", destination_format(&decision->destination).text);
     json_put_string(&members, "answer", names[decision->answer]);
     (void)audit_write(&live->audit, "question", &members, &ignored);
     if (decision->answer != ANSWER_ALWAYS)
         return;
     /* The proxy has added the same rule. From here it is listed, and can be revoked. */
-    host.port = 0;
-    strlist_add_once(&live->current_policy.allow_host, destination_format(&host).text);
+    strlist_add_once(&live->current_policy.allow_host,
+                     destination_format_host(&decision->destination).text);
     if (live->observer->host_approved)
         live->observer->host_approved(live->owner);
 }

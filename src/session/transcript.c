@@ -1,8 +1,9 @@
 #include "session/transcript.h"
 
-#include "session/control_socket.h"
 #include "util/coder.h"
+#include "util/io.h"
 #include "util/memory.h"
+#include "util/message.h"
 #include "util/number.h"
 #include "util/text.h"
 

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -156,4 +157,27 @@ struct fd_link fd_link(int fd)
     struct fd_link link;
     snprintf(link.path, sizeof link.path, "/proc/self/fd/%d", fd);
     return link;
+}
+
+int memfd_text_create(const struct buffer *text)
+{
+    AUTO_CLOSE int memfd = memfd_create("sbxrun", MFD_CLOEXEC);
+    return memfd < 0 || write_all(memfd, text->data, text->length) < 0 ? -1 : take_fd(&memfd);
+}
+
+int memfd_text_read(int memfd, struct buffer *text)
+{
+    struct stat status;
+    if (fstat(memfd, &status) < 0)
+        return -1;
+    /* pread(), because every client shares the one file offset. */
+    size_t size = (size_t)status.st_size;
+    ssize_t got = pread(memfd, buffer_reserve(text, size), size, 0);
+    buffer_resize(text, text->length + (got < 0 ? 0 : (size_t)got));
+    return got < 0 ? -1 : 0;
+}
+
+bool same_file(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }

@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/stat.h>
 
 #define AUTO_CLOSE __attribute__((cleanup(close_fd)))
 #define AUTO_CLOSEDIR __attribute__((cleanup(close_directory)))
@@ -27,6 +28,10 @@ int restore_descriptor_limit(void);
 
 /* Waits for room even if someone has made `fd` non-blocking. */
 int write_all(int fd, const void *bytes, size_t length);
+/* Text of any length is sent as the descriptor of a memfd. */
+int memfd_text_create(const struct buffer *text);
+int memfd_text_read(int memfd, struct buffer *text);
+bool same_file(const struct stat *one, const struct stat *other);
 /* Reads to the end, and fails with EFBIG past `limit` bytes. */
 int read_all(int fd, size_t limit, struct buffer *out);
 int read_file(int directory, const char *path, size_t limit, struct buffer *out);
